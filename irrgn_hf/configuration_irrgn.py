@@ -1,0 +1,83 @@
+"""IRRGN's configuration."""
+
+from typing import Any
+
+from .common_configuration import EncoderWrapperConfig
+
+LAYOUTS = ("joint", "pairs", "shared")
+# Encoders that take a mask for each pair of tokens, and positions of our choosing.
+SHARED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "deberta-v2")
+
+
+class IRRGNConfig(EncoderWrapperConfig):
+    """The configuration of `IRRGNForMultipleChoice` and its processor. See `EncoderWrapperConfig` for more fields.
+
+    Args:
+        layout: How the text is placed before the encoder: `joint` (the paper's), `pairs` or `shared`.
+            `None` is `shared` where the encoder allows it, else `pairs`.
+        max_dialogue_length: Keep only the dialogue's last so many tokens. `None` keeps all that fit.
+        restore_spacing: Undo MuTual's tokenisation, so that `i do n't know .` reads `i don't know.`
+        comparator_before: Whether options are compared before reasoning ("ODC (Before)" in the paper's table 2).
+        comparator_after: Whether options are compared after reasoning ("ODC (After)").
+        comparator_heads: Attention heads in a comparator.
+        comparator_intermediate_size: The width of a comparator's feed-forward layer. `None` is the comparator's.
+        relational_reasoner: Whether relational attention and the R-GCN are present ("URR").
+        num_edge_types: T, the number of learned edge types (table 4).
+        hard_edge_types: Give each edge its likeliest type alone, with a straight-through gradient.
+        relation_heads: Heads in the relational attention.
+        relation_hidden_size: The width of the MLP that gives an edge its type.
+        num_graph_layers: R-GCN layers (table 3).
+        graph_hidden_size: The width of the R-GCN and the layers after it. `None` is the encoder's.
+        scorer: Whether the two-layer scorer is present. Without it, the NLI head alone gives the score.
+        nli_head: Whether an option's score is an NLI margin plus the scorer's correction.
+            With `None`, `from_encoder_pretrained` keeps the head of an encoder that is an NLI classifier.
+    """
+
+    model_type = "irrgn"
+    _auto_class = "AutoConfig"
+    auto_classes = {
+        "AutoConfig": "configuration_irrgn.IRRGNConfig",
+        "AutoModel": "modeling_irrgn.IRRGNForMultipleChoice",
+        "AutoModelForMultipleChoice": "modeling_irrgn.IRRGNForMultipleChoice",
+        "AutoProcessor": "processing_irrgn.IRRGNProcessor",
+    }
+    pipeline_task = "response-selection"
+    pipeline_impl = "pipeline_irrgn.ResponseSelectionPipeline"
+    keys_to_ignore_at_inference = ["edge_type_probabilities", "attention_before", "attention_after"]
+
+    layout: str | None = None
+    max_dialogue_length: int | None = None
+    restore_spacing: bool = True
+    comparator_before: bool = True
+    comparator_after: bool = True
+    comparator_heads: int = 4
+    comparator_intermediate_size: int | None = None
+    relational_reasoner: bool = True
+    num_edge_types: int = 8
+    hard_edge_types: bool = False
+    relation_heads: int = 4
+    relation_hidden_size: int = 64
+    num_graph_layers: int = 2
+    graph_hidden_size: int | None = None
+    scorer: bool = True
+    nli_head: bool | None = None
+
+    def check(self) -> None:
+        super().check()
+        family = self.encoder_config.model_type
+        self.layout = self.layout or ("shared" if family in SHARED_FAMILIES else "pairs")
+        self.check_choice("layout", LAYOUTS)
+        if self.layout == "shared" and family not in SHARED_FAMILIES:
+            raise ValueError(
+                f"The 'shared' layout does not work with a '{family}' encoder. Use layout='pairs' or 'joint', "
+                f"or an encoder of these families: {', '.join(SHARED_FAMILIES)}."
+            )
+        self.check_at_least(2, "max_dialogue_length")
+        self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
+        self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size")
+        parts: Any = (self.comparator_before, self.comparator_after, self.relational_reasoner)
+        if not self.scorer and (any(parts) or not self.nli_head):
+            raise ValueError(
+                "scorer=False leaves only the NLI head. It needs an NLI encoder, and comparator_before, "
+                "comparator_after and relational_reasoner all off."
+            )

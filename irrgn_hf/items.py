@@ -1,0 +1,109 @@
+"""A response-selection record, read from the shapes that users and MuTual write."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .common_processing import INSTRUCTION_ROLES, MAX_TURNS, as_list, as_text, check_size, lower_keys, message_text
+
+MAX_CANDIDATES = 10_000
+DIALOGUE_KEYS = ("dialogue", "article", "messages")
+CANDIDATE_KEYS = ("candidates", "options")
+ANSWER_KEYS = ("label", "answers", "answer")
+
+# `m :`, `F:`, the corpus's stray `m ; f :`, and a tag glued to the full stop before it. `8 p.m : go` is no tag.
+_TAG = r"[mf] ?(?:; ?[mf] ?)?:"
+_SPEAKER = re.compile(rf"(?:(?<!\S)|(?<=\w\w[.?!])){_TAG}", re.IGNORECASE)
+_SPACE_BEFORE = re.compile(r" (?=(?:[,.?!:;%)]|\.\.\.|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
+_SPACE_AFTER = re.compile(r"(?<=[$(]) ")
+
+
+@dataclass
+class Item:
+    turns: list[str]
+    candidates: list[str]
+
+
+def restore_spacing(text: str) -> str:
+    """Undo Treebank-style tokenisation, which the encoder never saw. Ordinary text stays as it is."""
+    return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
+
+
+def split_dialogue(text: str) -> list[str]:
+    """Split a string at MuTual's speaker tags if it opens with one, else at its line ends."""
+    text = text.strip()
+    if not _SPEAKER.match(text):
+        return [line.strip() for line in text.splitlines() if line.strip()]
+    starts = [match.start() for match in _SPEAKER.finditer(text)]
+    return [text[start:stop].strip() for start, stop in zip(starts, [*starts[1:], len(text)], strict=True)]
+
+
+def pick(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
+    """Return the value of whichever of these synonyms the record has, or `None`."""
+    present = [name for name in names if name in fields]
+    if len(present) > 1:
+        raise ValueError(f"it has both '{present[0]}' and '{present[1]}'. Keep one.")
+    return fields[present[0]] if present else None
+
+
+def _read_turns(dialogue: Any) -> list[str]:
+    if isinstance(dialogue, str):
+        check_size([dialogue])
+        dialogue = split_dialogue(as_text(dialogue, "'dialogue'"))
+    turns = []
+    for number, turn in enumerate(as_list(dialogue, "'dialogue'", MAX_TURNS), 1):
+        if not isinstance(turn, Mapping):
+            turns.append(as_text(turn, f"turn {number}"))
+            continue
+        message = lower_keys(turn, f"turn {number}")
+        if "role" not in message or not any(str(key).strip().lower() == "content" for key in turn):
+            raise ValueError(f"turn {number} needs 'role' and 'content'. Write a chat message or a plain string.")
+        if str(message["role"]).strip().lower() not in INSTRUCTION_ROLES:
+            turns.append(message_text(message.get("content"), f"turn {number}"))
+    return turns
+
+
+def read_item(record: Any) -> Item:
+    """Check a record and return its text. The error says what to change."""
+    fields = lower_keys(record, "a record")
+    dialogue, candidates = pick(fields, DIALOGUE_KEYS), pick(fields, CANDIDATE_KEYS)
+    if dialogue is None or candidates is None:
+        missing = "dialogue" if dialogue is None else "candidates"
+        raise ValueError(f"it has no '{missing}'. Write " + '{"dialogue": ["...", ...], "candidates": ["...", ...]}.')
+    turns = _read_turns(dialogue)
+    if not any(turn.strip() for turn in turns):
+        raise ValueError("the dialogue is empty. Give at least one turn with text, besides system messages.")
+    options = as_list(candidates, "'candidates'", MAX_CANDIDATES)
+    if not options:
+        raise ValueError("the candidate list is empty. Give at least one candidate.")
+    item = Item(turns, [as_text(option, f"candidate {number}") for number, option in enumerate(options, 1)])
+    check_size(item.turns + item.candidates)
+    return item
+
+
+def option_letter(index: int) -> str:
+    """A to Z, then AA, AB and so on."""
+    return (option_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def option_index(name: str) -> int | None:
+    """The inverse of `option_letter`, in either letter case. `None` if `name` is not made of letters."""
+    if not re.fullmatch("[A-Za-z]{1,3}", name):
+        return None
+    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(name.upper()))) - 1
+
+
+def read_answer(record: Any, count: int) -> int | None:
+    """Return the index of the right one of `count` candidates, or `None` for an unlabelled record."""
+    answer = pick(lower_keys(record, "a record"), ANSWER_KEYS)
+    name = "" if answer is None else str(answer).strip()
+    if not name:
+        return None
+    index = int(float(name)) if re.fullmatch(r"[0-9]{1,9}(\.0+)?", name) else option_index(name)
+    if index is None or index >= count or isinstance(answer, bool):
+        raise ValueError(
+            f"the answer {answer!r} names none of its {count} options. "
+            f"Use a letter from A to {option_letter(count - 1)} or an index from 0 to {count - 1}."
+        )
+    return index

@@ -1,0 +1,178 @@
+"""IRRGN: an Implicit Relational Reasoning Graph Network for response selection (Deng et al., 2022)."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForSequenceClassification
+from transformers import initialization as init
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
+from .configuration_irrgn import IRRGNConfig
+from .deberta_attention import run_deberta, use_planned_attention
+from .nli import NLIHead, margin_weights
+from .pipeline_irrgn import ResponseSelectionPipeline
+from .reasoner import UtteranceRelationalReasoner
+
+
+@dataclass
+class IRRGNOutput(ModelOutput):
+    """
+    Args:
+        loss: The cross-entropy of equation 14, averaged over the batch. Present with `labels`.
+        logits: (batch, options), float32. Padding holds the lowest float32 value.
+        edge_type_probabilities: (batch, utterances, utterances + options, types), from an utterance to a node.
+            All zero where no edge is.
+        attention_before: (batch, heads, options, options), the comparator's attention before reasoning.
+        attention_after: The same after reasoning.
+
+    The last three are present with `output_attentions=True`, for the components that are switched on.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    edge_type_probabilities: Tensor | None = None
+    attention_before: Tensor | None = None
+    attention_after: Tensor | None = None
+
+
+class OptionComparator(TransformerLayer):
+    """One half of the Option Dual Comparator (ODC), equations 2 to 4. It has no positions, so order is irrelevant."""
+
+    def __init__(self, config: IRRGNConfig, width: int) -> None:
+        inner_width = config.comparator_intermediate_size or width
+        super().__init__(width, config.comparator_heads, inner_width, config.head_dropout)
+
+
+class IRRGNHead(nn.Module):
+    """Components II to VI of the paper's figure 2: all that lies above the encoder."""
+
+    def __init__(self, config: IRRGNConfig) -> None:
+        super().__init__()
+        hidden = config.encoder_config.hidden_size
+        width = (config.graph_hidden_size or hidden) if config.relational_reasoner else hidden
+        self.nli = NLIHead(config.encoder_config) if config.nli_head else None
+        self.comparator_before = OptionComparator(config, hidden) if config.comparator_before else None
+        self.reasoner = UtteranceRelationalReasoner(config, width) if config.relational_reasoner else None
+        self.comparator_after = OptionComparator(config, width) if config.comparator_after else None
+        self.scorer = None
+        if config.scorer:
+            # Equation 12, without b₂, which cancels in equation 13. A correction to the NLI margin starts at zero.
+            output = (ZeroLinear if config.nli_head else nn.Linear)(width, 1, bias=False)
+            self.scorer = nn.Sequential(nn.Linear(width, width), nn.ReLU(), output)
+
+    def forward(
+        self, utterances: Tensor, options: Tensor, utterance_mask: Tensor, option_mask: Tensor, explain: bool = False
+    ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+        """Map (batch, utterances, hidden) and (batch, options, hidden) to `IRRGNOutput`'s fields after `loss`."""
+        edges = before = after = None
+        scores = torch.zeros_like(options[..., 0]) if self.nli is None else self.nli(options)
+        if self.comparator_before is not None:
+            options, before = self.comparator_before(options, option_mask, explain)
+        if self.reasoner is not None:
+            options, edges = self.reasoner(utterances, options, utterance_mask, option_mask)
+        if self.comparator_after is not None:
+            options, after = self.comparator_after(options, option_mask, explain)
+        if self.scorer is not None:
+            scores = scores + self.scorer(options).squeeze(-1)
+        return mask_logits(scores, option_mask), edges if explain else None, before, after
+
+
+class IRRGNForMultipleChoice(EncoderWrapper):
+    """Scores a dialogue's candidate replies. `IRRGNProcessor` makes its inputs."""
+
+    config: IRRGNConfig
+    _auto_class = "AutoModel"
+    pipeline_class = ResponseSelectionPipeline
+
+    def __init__(self, config: IRRGNConfig) -> None:
+        super().__init__(config)
+        self.planned_attention = use_planned_attention(self.encoder)
+        self.head = IRRGNHead(config)
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, NLIHead):
+            init.zeros_(module.margin_offset)
+
+    @classmethod
+    def _start_from(cls, name: str, hub: dict[str, Any], **config: Any) -> Self:
+        is_nli = margin_weights(config["encoder_config"]) is not None
+        if config.get("nli_head") is None:
+            config["nli_head"] = is_nli
+        if not config["nli_head"]:
+            return super()._start_from(name, hub, **config)
+        if not is_nli:
+            raise ValueError(f"{name} has no 'entailment' and 'contradiction' labels. Pass nli_head=False.")
+        model = cls(IRRGNConfig(**config))
+        classifier = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, **hub)
+        model._copy_encoder(classifier.base_model)
+        assert model.head.nli is not None
+        model.head.nli.copy_from(classifier)
+        return model
+
+    def encode_rows(self, rows: dict[str, Tensor]) -> Tensor:
+        blocks = rows.pop("block_ids", None)
+        if blocks is None and not self.planned_attention:
+            return self.encoder(**rows).last_hidden_state
+        visible = rows["attention_mask"].bool()[:, None, :]
+        if blocks is not None:
+            keys = blocks[:, None, :]
+            visible = (visible & (keys == 0)) | (keys == blocks[:, :, None])
+        if self.config.encoder_config.model_type == "deberta-v2":
+            return run_deberta(self.encoder, rows, visible, self.planned_attention)
+        rows["position_ids"] = rows["position_ids"] + self.config.position_offset
+        # An additive mask suits both the eager and the SDPA attention. Autocast may lower it to half precision.
+        rows["attention_mask"] = (~visible[:, None]).to(self.dtype) * (torch.finfo(torch.float16).min / 2)
+        return self.encoder(**rows).last_hidden_state
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        utterance_ids: Tensor,
+        option_ids: Tensor,
+        utterance_mask: Tensor,
+        option_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        block_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_attentions: bool | None = None,
+    ) -> IRRGNOutput:
+        """
+        Args:
+            input_ids: (batch, sequences, tokens). The layout decides how many sequences an item has.
+            attention_mask: Like `input_ids`: 1 for a token, 0 for padding.
+            utterance_ids: Like `input_ids`: the utterance whose vector a token is pooled into, or -1.
+            option_ids: Like `input_ids`: the option whose vector a token is, or -1.
+            utterance_mask: (batch, utterances): 1 for an utterance, 0 for padding.
+            option_mask: (batch, options): 1 for an option, 0 for padding.
+            token_type_ids: Like `input_ids`, for an encoder with a second segment.
+            position_ids: Like `input_ids`, from 0, in the `shared` layout.
+            block_ids: Like `input_ids`, in the `shared` layout. A token attends to its own block and to block 0.
+            labels: (batch,), the index of the right option.
+            output_attentions: Also return the edges' types and the comparators' attention.
+        """
+        inputs = {
+            "input_ids": input_ids,
+            "attention_mask": attention_mask,
+            "token_type_ids": token_type_ids,
+            "position_ids": position_ids,
+            "block_ids": block_ids,
+        }
+        count, valid = utterance_mask.shape[1], option_mask.bool()
+        node_ids = torch.where(option_ids >= 0, option_ids + count, utterance_ids)
+        given = {name: tensor for name, tensor in inputs.items() if tensor is not None}
+        nodes = self.encode_nodes(given, node_ids, count + valid.shape[1])  # equation 1
+        explain = self.config.output_attentions if output_attentions is None else output_attentions
+        logits, *explanation = self.head(nodes[:, :count], nodes[:, count:], utterance_mask.bool(), valid, explain)
+        loss = None
+        if labels is not None:
+            targets = nn.functional.one_hot(labels, valid.shape[1]).float()
+            loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
+        return IRRGNOutput(loss, logits, *explanation)

@@ -1,0 +1,55 @@
+"""From response-selection records to IRRGN's inputs."""
+
+from typing import Any
+
+from .common_processing import DialogueProcessor, Features
+from .configuration_irrgn import IRRGNConfig
+from .items import read_answer, read_item, restore_spacing
+from .layouts import PADDING, Layouts
+
+
+class IRRGNProcessor(DialogueProcessor):
+    """Encodes `{"dialogue": ..., "candidates": [...], "label": ...}`, or a record with MuTual's keys.
+
+    Build one with `IRRGNProcessor(tokenizer, model.config)`, or load a checkpoint's with `AutoProcessor`.
+    """
+
+    config_classes = (IRRGNConfig,)
+    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "labels": 0}
+
+    def encode(self, record: Any, with_labels: bool = True) -> Features:
+        config, item = self.config, read_item(record)
+        texts = [text.strip() for text in item.turns + item.candidates]
+        if config.restore_spacing:
+            texts = [restore_spacing(text) for text in texts]
+        count = len(item.turns)
+        # A byte-level tokenizer spells a word after a space differently, and these turns form one running text.
+        texts[1:count] = [text and " " + text for text in texts[1:count]]
+        tokens = self.tokenize(texts)
+        placed = getattr(self._layouts(), config.layout)(tokens[:count], tokens[count:])
+        unused = set() if config.layout == "shared" else {"position_ids", "block_ids"}
+        if not config.has_segments:
+            unused.add("token_type_ids")
+        features: Features = {name: [row[name] for row in placed.rows] for name in placed.rows[0] if name not in unused}
+        features.update(
+            utterance_mask=[1] * placed.kept_turns,
+            option_mask=[1] * len(item.candidates),
+            length=sum(map(len, features["input_ids"])),
+            truncated=placed.truncated,
+            candidates=item.candidates,
+        )
+        if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:
+            features["labels"] = answer
+        return features
+
+    def _layouts(self) -> Layouts:
+        tokenizer, config = self.tokenizer, self.config
+        return Layouts(
+            cls=tokenizer.cls_token_id,
+            sep=tokenizer.sep_token_id,
+            pad=tokenizer.pad_token_id,
+            middle=max(1, tokenizer.num_special_tokens_to_add(pair=True) - 2),
+            limit=config.sequence_limit,
+            dialogue_limit=config.max_dialogue_length or config.sequence_limit,
+            gap=getattr(config.encoder_config, "conv_kernel_size", 0) // 2,
+        )

@@ -1,0 +1,88 @@
+"""The Utterance Relational Reasoner (URR): relational attention and the R-GCN, equations 5 to 11.
+
+Nodes are the utterances, then the options. Every edge starts at an utterance, so the edges of a batch
+are one dense tensor of shape (batch, utterances, nodes, types).
+"""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_irrgn import IRRGNConfig
+
+
+def edge_mask(utterance_mask: Tensor, option_mask: Tensor) -> Tensor:
+    """Return (batch, utterances, nodes): an edge leads from each utterance to every other node."""
+    node_mask = torch.cat([utterance_mask, option_mask], dim=1)
+    source = torch.arange(utterance_mask.shape[1], device=node_mask.device)[:, None]
+    target = torch.arange(node_mask.shape[1], device=node_mask.device)
+    return utterance_mask[:, :, None] & node_mask[:, None, :] & (source != target)
+
+
+class RelationalAttention(nn.Module):
+    """Gives each edge s → e a distribution over the T types: t = softmax(MLP(z)), z = [(qᵢ·kᵢ / √d) vᵢ for head i]."""
+
+    def __init__(self, config: IRRGNConfig) -> None:
+        super().__init__()
+        width = config.encoder_config.hidden_size
+        if width % config.relation_heads:
+            raise ValueError(f"A width of {width} does not divide into relation_heads={config.relation_heads}.")
+        self.heads = config.relation_heads
+        self.hard = config.hard_edge_types
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(width, width, bias=False)
+        self.value = nn.Linear(width, width, bias=False)
+        self.hidden = nn.Linear(width, config.relation_hidden_size)
+        self.classifier = nn.Linear(config.relation_hidden_size, config.num_edge_types)
+
+    def forward(self, utterances: Tensor, nodes: Tensor) -> Tensor:
+        """Map (batch, utterances, width) and (batch, nodes, width) to (batch, utterances, nodes, types)."""
+        query = self.query(utterances).unflatten(-1, (self.heads, -1))  # equation 5
+        key = self.key(nodes).unflatten(-1, (self.heads, -1))  # equation 6
+        value = self.value(nodes).unflatten(-1, (self.heads, -1))  # equation 7
+        weights = torch.einsum("bshd,behd->bseh", query * nodes.shape[-1] ** -0.5, key)
+        # Equation 8 and the MLP's first layer, in the order that never builds a full-width z for every edge.
+        projected = torch.einsum("behd,mhd->behm", value, self.hidden.weight.unflatten(-1, (self.heads, -1)))
+        hidden = torch.einsum("bseh,behm->bsem", weights, projected) + self.hidden.bias
+        types = self.classifier(hidden.relu()).softmax(dim=-1)  # equation 9
+        if self.hard:
+            chosen = torch.zeros_like(types).scatter(-1, types.argmax(dim=-1, keepdim=True), 1.0)
+            return chosen + (types - types.detach())
+        return types
+
+
+class RGCNLayer(nn.Module):
+    """Equation 11: hᵢ' = ReLU(Σᵣ Σⱼ pⱼᵢᵣ Wᵣ hⱼ / cᵢᵣ + W₀ hᵢ), with cᵢᵣ = max(Σⱼ pⱼᵢᵣ, 1).
+
+    For one-hot p, cᵢᵣ is the paper's count of neighbours. Dividing soft p by its plain sum would cancel it.
+    """
+
+    def __init__(self, in_width: int, out_width: int, num_types: int) -> None:
+        super().__init__()
+        self.relations = nn.Linear(in_width, num_types * out_width, bias=False)
+        self.self_loop = nn.Linear(in_width, out_width, bias=False)
+
+    def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
+        """Map (batch, nodes, in) and (batch, utterances, nodes, types) to (batch, nodes, out)."""
+        _, sources, _, types = edges.shape
+        messages = self.relations(nodes[:, :sources]).unflatten(-1, (types, -1))
+        weights = edges / edges.sum(dim=1, keepdim=True).clamp(min=1)
+        return (torch.einsum("bjir,bjrd->bid", weights, messages) + self.self_loop(nodes)).relu()
+
+
+class UtteranceRelationalReasoner(nn.Module):
+    def __init__(self, config: IRRGNConfig, out_width: int) -> None:
+        super().__init__()
+        in_widths = [config.encoder_config.hidden_size] + [out_width] * (config.num_graph_layers - 1)
+        self.relational_attention = RelationalAttention(config)
+        self.layers = nn.ModuleList(RGCNLayer(width, out_width, config.num_edge_types) for width in in_widths)
+        self.dropout = nn.Dropout(config.head_dropout)
+
+    def forward(
+        self, utterances: Tensor, options: Tensor, utterance_mask: Tensor, option_mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the options after reasoning, and the edges' type probabilities (all zero where no edge is)."""
+        nodes = torch.cat([utterances, options], dim=1)
+        edges = self.relational_attention(utterances, nodes) * edge_mask(utterance_mask, option_mask)[..., None]
+        for layer in self.layers:
+            nodes = layer(self.dropout(nodes), edges)
+        return nodes[:, utterances.shape[1] :], edges

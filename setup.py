@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PLOTS = ["matplotlib>=3.9,<4"]
+
+setup(
+    name="dialogue-hf",
+    version="0.1.0",
+    description="Rank replies, label helpdesk turns and rate dialogues, with Hugging Face transformers.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=[
+        *find_packages(include=["irrgn_hf*", "dialogue_bert_hf*", "hub_cards*", "dialogue_cli*"]),
+        "dialogue_examples",
+    ],
+    package_dir={"dialogue_examples": "examples"},
+    package_data={
+        "": ["py.typed"],
+        "dialogue_examples": ["recipes/*.yaml", "samples/*.*", "samples/*/*"],
+    },
+    install_requires=[
+        "accelerate>=1.16,<2",
+        "datasets>=5.2,<6",
+        "evaluate>=0.4.6,<0.5",
+        "huggingface_hub>=2.8,<3",
+        "numpy>=2,<3",
+        "protobuf>=5",  # with sentencepiece, for tokenizers that ship without a tokenizer.json
+        "pyarrow>=21",
+        "pyyaml>=6",
+        "scipy>=1.15,<2",
+        "sentencepiece>=0.2",
+        "torch>=2.13,<3",
+        "tqdm>=4.66",
+        "transformers>=5.27.1,<6",
+    ],
+    extras_require={
+        "plots": PLOTS,
+        "dev": [*PLOTS, "build", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
+)
