@@ -1,0 +1,1 @@
+"""Nugget detection and dialogue quality with Dialogue-BERT."""

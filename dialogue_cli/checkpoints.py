@@ -1,0 +1,22 @@
+"""What a `--model` or `--model_name_or_path` holds."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+
+def read_config(name: str) -> dict[str, Any]:
+    """Return the fields of a model's `config.json`, from a folder or the Hub, without running its code."""
+    path = Path(name)
+    if (path.exists() or path.is_absolute() or name.startswith(".")) and not (path / "config.json").is_file():
+        cause = "holds no config.json" if path.exists() else "does not exist"
+        raise FileNotFoundError(f"The model folder {name} {cause}. Give a training run's folder or a Hub name.")
+    try:
+        fields: dict[str, Any] = PreTrainedConfig.get_config_dict(name)[0]
+    except OSError as error:
+        raise OSError(
+            f"The model {name} is no folder here, and the Hub did not supply it. Check the name, your connection "
+            f"and your login. ({str(error).splitlines()[0]})"
+        ) from None
+    return fields

@@ -1,0 +1,174 @@
+"""Records from users' files: JSON Lines, a JSON array, Parquet, a MuTual folder or standard input."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import pyarrow
+import pyarrow.parquet
+
+from irrgn_hf.mutual import item_files
+
+MAX_RECORD_BYTES = 32 * 2**20
+MAX_DOCUMENT_BYTES = 2**30  # a JSON array is read whole
+BOM = b"\xef\xbb\xbf"
+
+T = TypeVar("T")
+
+
+class RecordError(ValueError):
+    """One record is bad, and the others can still be read."""
+
+
+@dataclass
+class Record:
+    """A record and its place. One that could not be parsed has a `fault`, which `read` raises."""
+
+    where: str
+    position: int
+    data: Any = None
+    fault: str | None = None
+
+    @property
+    def own_id(self) -> Any:
+        fields = self.data.items() if isinstance(self.data, Mapping) else ()
+        found = next((value for key, value in fields if str(key).strip().lower() == "id"), None)
+        return None if found == "" else found
+
+    @property
+    def id(self) -> Any:
+        """The record's own id or, without one, its position from 0."""
+        return self.position if self.own_id is None else self.own_id
+
+    def error(self, cause: object) -> RecordError:
+        name = "" if self.own_id is None else f" (id {self.own_id!r:.80})"
+        return RecordError(f"{self.where}{name}: {cause}")
+
+    def read(self, parse: Callable[[Any], T]) -> T:
+        """Return `parse(data)`, with the record's place in any error."""
+        if self.fault:
+            raise self.error(self.fault)
+        try:
+            _check_id(self.id)
+            return parse(self.data)
+        except ValueError as cause:
+            raise self.error(cause) from None
+
+
+def _check_id(value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+        raise ValueError("the id must be a string or a number. Change it, or leave it out.")
+    str(value).encode()
+
+
+def id_key(value: Any) -> str:
+    """An id as text, so that 7, 7.0 and "7" are one id."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def unique(records: Iterable[Record]) -> Iterator[Record]:
+    """Pass records on, marking as faulty each one whose id came before."""
+    seen: dict[str, str] = {}
+    for record in records:
+        first = record.where if record.fault else seen.setdefault(id_key(record.id), record.where)
+        if first != record.where:
+            record.fault = f"duplicate id: {first} has it too. Give each record its own id."
+        yield record
+
+
+def source_name(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+@contextmanager
+def open_input(path: str | Path) -> Iterator[BinaryIO]:
+    if str(path) == "-":
+        yield sys.stdin.buffer
+        return
+    if not Path(path).exists():
+        raise FileNotFoundError(f"{path} does not exist. Check the path.")
+    with open(path, "rb") as stream:
+        yield stream
+
+
+def read_records(path: str | Path) -> Iterator[Record]:
+    """Yield the records of a file or folder in order. JSON Lines and Parquet stream."""
+    if Path(path).is_dir():
+        yield from _read_folder(Path(path))
+        return
+    with open_input(path) as stream:
+        if Path(path).suffix.lower() == ".parquet":
+            yield from _read_parquet(stream, str(path))
+        else:
+            yield from read_json(stream, source_name(path))
+
+
+def _read_folder(folder: Path) -> Iterator[Record]:
+    files = item_files(folder)
+    if not files:
+        inside = sorted(path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+        remedy = f"Name one of the folders in it: {', '.join(inside[:5])}" if inside else "Name a split of MuTual"
+        raise ValueError(f"{folder} holds no .txt or .json items. {remedy}.")
+    for position, file in enumerate(files):
+        with file.open("rb") as stream:
+            yield _parse(stream.read(MAX_RECORD_BYTES + 1), str(file), position)
+
+
+def _read_parquet(stream: BinaryIO, name: str) -> Iterator[Record]:
+    try:
+        batches = pyarrow.parquet.ParquetFile(stream).iter_batches(batch_size=256)
+        for position, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+            yield Record(f"{name}, row {position + 1}", position, row)
+    except pyarrow.ArrowException as error:
+        raise ValueError(f"{name} is not a whole Parquet file ({error}). Export it again.") from None
+
+
+def _parse(raw: bytes, where: str, position: int, limit: int = MAX_RECORD_BYTES, first_line: int = 0) -> Record:
+    """Parse one JSON value. `first_line` is where a value of many lines starts in its file."""
+    if len(raw) > limit:
+        return Record(where, position, fault=f"it is over the limit of {limit >> 20} MiB. Use JSON Lines, or split it.")
+    try:
+        return Record(where, position, json.loads(raw.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        fault = "it is not UTF-8 text. Save the file as UTF-8."
+    except json.JSONDecodeError as error:
+        where += f", line {first_line + error.lineno - 1}" if first_line else ""
+        fault = f"it is not valid JSON ({error.msg} at column {error.colno}). Write one JSON object for each record."
+    except (RecursionError, ValueError):
+        fault = "it is nested about 1,000 deep, or holds a number of over 4,300 digits. Remove that field."
+    return Record(where, position, fault=fault)
+
+
+def _lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """Yield numbered lines that are not blank. The rest of an oversized line is read only to get past it."""
+    read = partial(stream.readline, MAX_RECORD_BYTES + 1)
+    for number, line in enumerate(iter(read, b""), 1):
+        if line.removeprefix(BOM).strip():
+            yield number, line
+        while len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
+            line = read()
+
+
+def read_json(stream: BinaryIO, name: str) -> Iterator[Record]:
+    """Read JSON Lines or, if the first line opens an array or an indented object, one JSON document."""
+    lines = _lines(stream)
+    first = next(lines, None)
+    if first is None:
+        return
+    opening = first[1].removeprefix(BOM).strip()
+    if not opening.startswith(b"[") and opening != b"{":
+        for position, (number, line) in enumerate(chain([first], lines)):
+            yield _parse(line, f"{name}, line {number}", position)
+        return
+    raw = first[1] + b"".join(piece for _, piece in zip(range(1025), iter(partial(stream.read, 2**20), b""), strict=False))
+    document = _parse(raw, name, 0, MAX_DOCUMENT_BYTES, first_line=first[0])
+    if document.fault:
+        raise ValueError(f"{document.where}: {document.fault}")
+    for position, data in enumerate(document.data if isinstance(document.data, list) else [document.data]):
+        yield Record(f"{name}, record {position + 1}", position, data)

@@ -1,0 +1,129 @@
+"""A script's settings: a recipe file, with flags on top."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from transformers import HfArgumentParser, PreTrainedConfig, TrainingArguments
+
+
+def flag(text: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass
+class ScriptArguments:
+    model_name_or_path: str | None = flag("An encoder to start from, or one of this package's checkpoints.")
+    data_dir: str | None = flag("A folder that holds train, dev and test, as folders or files.")
+    train_file: str | None = flag("Training records.")
+    validation_file: str | None = flag("Labelled records that choose the best model and give the eval_ results.")
+    test_file: str | None = flag("Records to predict. They need no labels.")
+    dataset_name: str | None = flag("A `datasets` name or folder.")
+    dataset_config_name: str | None = flag("The configuration of --dataset_name.")
+    validation_split: float | None = flag("Validate on this share of the training dialogues, in place of dev.")
+    max_train_samples: int | None = flag("Train on a random sample of this size, drawn with --seed.")
+    max_eval_samples: int | None = flag("Evaluate on the first so many records.")
+    trainable_layers: int | None = flag("Train only the encoder's top N layers, and not its embeddings. -1 is all.")
+    head_learning_rate: float | None = flag("The learning rate of the new layers. Default: --learning_rate.")
+
+
+@dataclass
+class Settings:
+    script: Any
+    training: TrainingArguments
+    config: dict[str, Any]  # config fields from the recipe and the flags, for a new model
+    config_flags: dict[str, Any]  # those from flags alone; a checkpoint keeps its own values for the rest
+
+
+def _config_arguments(config_class: Any) -> Any:
+    """Make a flag of each plain config field, so that a field is declared only once."""
+    skipped = {item.name for item in dataclasses.fields(PreTrainedConfig)} | {"encoder_name", "format_version"}
+    return dataclasses.make_dataclass(
+        "ModelConfig",
+        [
+            (item.name, item.type | None, flag(f"See {config_class.__name__}. Default: {item.default}."))
+            for item in dataclasses.fields(config_class)
+            if item.name not in skipped and item.type in [k for t in (bool, int, float, str) for k in (t, t | None)]
+        ],
+    )
+
+
+def find_recipe(name: str, folder: Path) -> Path:
+    for path in (Path(name), folder / name, folder / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    bundled = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
+    raise FileNotFoundError(f"The recipe {name} does not exist. Give a YAML or JSON file, or one of: {bundled}.")
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    try:
+        recipe = yaml.safe_load(path.read_text(encoding="utf-8-sig"))
+    except (yaml.YAMLError, UnicodeDecodeError) as error:
+        raise ValueError(f"{path} is not valid YAML or JSON in UTF-8: {error}") from None
+    if not isinstance(recipe, dict):
+        raise ValueError(f"{path} is not a recipe. Write a line `name: value` for each flag.")
+    # YAML reads a bare `no` as false.
+    return {key: "no" if value is False and str(key).endswith("_strategy") else value for key, value in recipe.items()}
+
+
+def split_recipe(argv: Sequence[str] | None) -> tuple[str | None, list[str]]:
+    """Return the recipe, given first or after `--recipe`, and the other arguments."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments and not arguments[0].startswith("-"):
+        return arguments[0], arguments[1:]
+    parser = HfArgumentParser([], add_help=False, allow_abbrev=False)
+    parser.add_argument("--recipe")
+    known, rest = parser.parse_known_args(arguments)
+    return known.recipe, rest
+
+
+def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, config_class: Any, about: str) -> Settings:
+    config_arguments = _config_arguments(config_class)
+    parser = HfArgumentParser(
+        [script_class, config_arguments, TrainingArguments], description=about, usage="%(prog)s [RECIPE] [--flag VALUE ...]"
+    )
+    recipe = read_recipe(recipe_path)
+    known = vars(parser.parse_args([]))
+    if unknown := sorted(map(str, set(recipe) - set(known))):
+        raise ValueError(f"{recipe_path}: {unknown[0]!r} is no setting of this script. See --help for the names.")
+    parser.set_defaults(**recipe)
+    values = vars(parser.parse_args(flags))
+    words = {word.split("=")[0][2:].replace("-", "_") for word in flags if word.startswith("--")}
+    given = {name for name in known if name in words or f"no_{name}" in words}
+    _reconcile(values, given)
+
+    def take(kind: Any) -> dict[str, Any]:
+        return {item.name: values[item.name] for item in dataclasses.fields(kind) if item.init}
+
+    config = {name: value for name, value in take(config_arguments).items() if value is not None}
+    script = script_class(**take(script_class))
+    for name in ("max_train_samples", "max_eval_samples"):
+        if values[name] is not None and values[name] < 1:
+            raise ValueError(f"--{name} is {values[name]}. Use 1 or more, or leave it out.")
+    flagged = {name: value for name, value in config.items() if name in given}
+    return Settings(script, TrainingArguments(**take(TrainingArguments)), config, flagged)
+
+
+def _reconcile(values: dict[str, Any], given: set[str]) -> None:
+    """Let a flag win over the recipe settings that it would clash with."""
+    if not (values["do_train"] or values["do_eval"] or values["do_predict"]):
+        values.update(do_train=None, do_eval=True, do_predict=None)  # `None`: if there is data for it
+    for own, other in (("save", "eval"), ("eval", "save")):
+        if f"{own}_steps" in given and f"{own}_strategy" not in given:
+            values[f"{own}_strategy"] = "steps"
+        follows = not given & {f"{other}_strategy", f"{other}_steps"} and values["load_best_model_at_end"]
+        if follows and given & {f"{own}_strategy", f"{own}_steps"} and values[f"{own}_strategy"] in ("steps", "epoch"):
+            values[f"{other}_strategy"], values[f"{other}_steps"] = values[f"{own}_strategy"], values[f"{own}_steps"]
+    if "load_best_model_at_end" not in given and values["eval_strategy"] != values["save_strategy"]:
+        values["load_best_model_at_end"] = False
+    if values["eval_strategy"] == "no":
+        values.update(load_best_model_at_end=False, metric_for_best_model=None)
+    if values["label_smoothing_factor"]:  # Trainer's own smoothing breaks on masked logits and soft labels
+        values.update(label_smoothing=values["label_smoothing_factor"], label_smoothing_factor=0.0)
+        given.add("label_smoothing")
+    values["remove_unused_columns"] = False  # it would remove `length` before the sampler reads it

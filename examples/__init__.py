@@ -1,0 +1,1 @@
+"""Training scripts, recipes and samples. This folder installs as `dialogue_examples`."""

@@ -1,0 +1,22 @@
+# IRRGN as in section 4.1.4 of the paper, for one A100 with 80 GB. Never run at this size: see docs/results.md.
+model_name_or_path: microsoft/deberta-v2-xxlarge
+output_dir: runs/mutual_paper
+layout: joint
+nli_head: false
+restore_spacing: false
+max_length: 512
+num_edge_types: 8
+num_graph_layers: 2
+optim: adamw_torch_fused
+learning_rate: 2.0e-6
+weight_decay: 0.01
+lr_scheduler_type: cosine
+num_train_epochs: 10
+per_device_train_batch_size: 2
+per_device_eval_batch_size: 2
+eval_strategy: epoch
+save_strategy: epoch
+save_total_limit: 2
+load_best_model_at_end: true
+metric_for_best_model: recall_at_1
+logging_steps: 100

@@ -1,0 +1,65 @@
+"""Train and evaluate IRRGN on MuTual, or on your own dialogues with candidate replies.
+
+RECIPE is a YAML or JSON file of flags, or the name of a bundled one. The default is mutual_cpu.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from transformers import Trainer
+
+from dialogue_cli.output import open_output
+from dialogue_cli.records import unique
+from dialogue_cli.training.arguments import ScriptArguments, find_recipe, parse_settings, split_recipe
+from dialogue_cli.training.models import load_model, optimizer_for
+from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
+from dialogue_cli.training.splits import read_splits, sample_training
+from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
+from irrgn_hf.metrics import compute_metrics
+from irrgn_hf.mutual import dialogue_key, leaderboard_id, leaderboard_line
+
+HERE = Path(__file__).parent
+
+
+def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
+    recipe, flags = split_recipe(argv)
+    recipe_path = find_recipe(recipe or "mutual_cpu", HERE / "recipes")
+    settings = parse_settings(recipe_path, flags, ScriptArguments, IRRGNConfig, __doc__)
+
+    splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key)
+    sample_training(splits, settings)
+    outputs = prediction_files(splits, settings.training.output_dir, ".tsv")
+    for name in outputs:  # a bad id must stop the run now, not after hours of training
+        for record in unique(splits[name].records):
+            record.read(lambda _, item_id=record.id: leaderboard_id(item_id))  # type: ignore[misc]
+
+    model, processor = load_model(settings, IRRGNForMultipleChoice)
+    data = encode_splits(splits, processor, "Give it 'answers' (a letter) or 'label' (an index), or use --test_file.")
+
+    trainer = Trainer(
+        model=model,
+        args=settings.training,
+        train_dataset=data.get("train"),
+        eval_dataset=data.get("dev"),
+        data_collator=processor.collate,
+        processing_class=processor,
+        compute_metrics=compute_metrics,
+        optimizer_cls_and_kwargs=optimizer_for(model, settings),
+    )
+    results = train(trainer) if "train" in data else {}
+
+    for name, paths in outputs.items():
+        logits, metrics = predict(trainer, data[name], "eval" if name == "dev" else name)
+        results.update(metrics)
+        rows = zip(splits[name].records, logits, data[name]["option_mask"], strict=True)
+        lines = [leaderboard_line(record.id, scores[: len(options)]) for record, scores, options in rows]
+        for path in paths if trainer.is_world_process_zero() else ():
+            with open_output(path) as stream:
+                stream.writelines(lines)
+    save_results(trainer, results)
+    return results
+
+
+if __name__ == "__main__":
+    exit_on_error(main)

@@ -1,0 +1,37 @@
+"""MuTual's folder layout and leaderboard file."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .items import option_letter, read_item
+
+
+def natural_key(name: str) -> list[int | str]:
+    """A sort key that puts `test_2` before `test_10`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def item_files(folder: Path) -> list[Path]:
+    """Return the files of one split, one item each, in natural order. Hidden files, such as `._x.txt`, are no items."""
+    files = [p for p in folder.iterdir() if p.suffix.lower() in (".txt", ".json") and not p.name.startswith(".")]
+    return sorted(files, key=lambda path: natural_key(path.name))
+
+
+def dialogue_key(record: Any) -> str:
+    """What the items cut from one dialogue have in common, in MuTual and MuTual-plus alike: its first turn."""
+    return re.sub(r"\W+", "", read_item(record).turns[0].lower())
+
+
+def leaderboard_id(item_id: object) -> str:
+    name = str(item_id).strip()
+    if not name or re.search(r"[\t\r\n]", name):
+        raise ValueError("a leaderboard line cannot hold an id that is blank or has a tab or line break. Rename it.")
+    return name
+
+
+def leaderboard_line(item_id: object, scores: Sequence[float]) -> str:
+    """Return the id and the options' letters, best first, with tabs between them."""
+    order = sorted(range(len(scores)), key=lambda index: -scores[index])
+    return "\t".join([leaderboard_id(item_id), *map(option_letter, order)]) + "\n"
