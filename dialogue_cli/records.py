@@ -166,7 +166,9 @@ def read_json(stream: BinaryIO, name: str) -> Iterator[Record]:
         for position, (number, line) in enumerate(chain([first], lines)):
             yield _parse(line, f"{name}, line {number}", position)
         return
-    raw = first[1] + b"".join(piece for _, piece in zip(range(1025), iter(partial(stream.read, 2**20), b""), strict=False))
+    raw = first[1] + b"".join(
+        piece for _, piece in zip(range(1025), iter(partial(stream.read, 2**20), b""), strict=False)
+    )
     document = _parse(raw, name, 0, MAX_DOCUMENT_BYTES, first_line=first[0])
     if document.fault:
         raise ValueError(f"{document.where}: {document.fault}")

@@ -26,7 +26,9 @@ class PlannedAttention(DisentangledSelfAttention):
 
     def project_positions(self, table: Tensor, used: Tensor) -> tuple[Tensor, Tensor]:
         """Return the keys and the queries of the distances in use, each (heads, distances, head size)."""
-        key, query = (self.key_proj, self.query_proj) if self.share_att_key else (self.pos_key_proj, self.pos_query_proj)
+        key, query = (
+            (self.key_proj, self.query_proj) if self.share_att_key else (self.pos_key_proj, self.pos_query_proj)
+        )
         rows = self.pos_dropout(table[used])
         return self.split_heads(key(rows)), self.split_heads(query(rows))
 
@@ -37,7 +39,9 @@ class PlannedAttention(DisentangledSelfAttention):
             return super().forward(
                 hidden_states, *args, relative_pos=relative_pos, rel_embeddings=rel_embeddings, **kwargs
             )
-        query, key, value = (self.split_heads(p(hidden_states)) for p in (self.query_proj, self.key_proj, self.value_proj))
+        query, key, value = (
+            self.split_heads(p(hidden_states)) for p in (self.query_proj, self.key_proj, self.value_proj)
+        )
         position_key, position_query = self.project_positions(rel_embeddings, relative_pos.used)
         scale = (3 * self.attention_head_size) ** -0.5
         index = relative_pos.index.expand(query.shape[0], query.shape[1], -1, -1)

@@ -8,7 +8,7 @@ Tokens = list[int]
 # One sequence, as columns of equal length under the names of the model's inputs.
 Row = dict[str, list[int]]
 
-# In `joint`, a candidate cut shorter than this could not be judged.
+# In `joint`, a candidate or the newest turn cut shorter than this could not be judged.
 MIN_JOINT_TOKENS = 8
 # In `shared`, options fill a sequence up to this many tokens (or twice the dialogue's), and then open another.
 # The dialogue is so encoded once for many options, and attention stays linear in their number.
@@ -80,13 +80,14 @@ class Layouts:
         """`[CLS] turn [CLS] turn [SEP] [CLS] option [SEP] [CLS] option [SEP]`"""
         room = self.limit - 1 - 2 * len(options)
         lengths = [len(option) for option in options]
-        reserved = min(len(turns[-1]) + 1, self.dialogue_limit, max(2, room // 2))
-        cap = _common_cap(lengths, room - reserved) if room >= reserved else -1
-        if cap < min(MIN_JOINT_TOKENS, max(lengths)):
+        newest = min(len(turns[-1]) + 1, self.dialogue_limit)
+        spare = room - sum(min(length, MIN_JOINT_TOKENS) for length in lengths)
+        if spare < min(newest, MIN_JOINT_TOKENS):
             raise ValueError(
                 f"its {len(options)} candidates do not fit in the {self.limit} tokens of the 'joint' layout. "
                 "Give fewer, or use the 'pairs' or 'shared' layout, which take any number."
             )
+        cap = _common_cap(lengths, room - min(newest, spare, max(2, room // 2)))
         room -= sum(min(length, cap) for length in lengths)
         kept = newest_tokens(turns, min(room, self.dialogue_limit), overhead=1)
         spans = []

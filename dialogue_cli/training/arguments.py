@@ -85,7 +85,9 @@ def split_recipe(argv: Sequence[str] | None) -> tuple[str | None, list[str]]:
 def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, config_class: Any, about: str) -> Settings:
     config_arguments = _config_arguments(config_class)
     parser = HfArgumentParser(
-        [script_class, config_arguments, TrainingArguments], description=about, usage="%(prog)s [RECIPE] [--flag VALUE ...]"
+        [script_class, config_arguments, TrainingArguments],
+        description=about,
+        usage="%(prog)s [RECIPE] [--flag VALUE ...]",
     )
     recipe = read_recipe(recipe_path)
     known = vars(parser.parse_args([]))

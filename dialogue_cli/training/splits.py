@@ -37,7 +37,9 @@ def _split_paths(folder: Path) -> dict[str, Path]:
                 paths[split] = found[0]
         if paths:
             return paths
-    raise ValueError(f"{folder} holds no train, dev or test. Give --data_dir the folder that does, or use --train_file.")
+    raise ValueError(
+        f"{folder} holds no train, dev or test. Give --data_dir the folder that does, or use --train_file."
+    )
 
 
 def _dataset_splits(name: str, config_name: str | None) -> dict[str, Split]:

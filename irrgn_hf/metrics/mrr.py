@@ -14,7 +14,9 @@ class MRR(evaluate.Metric):
             description="The mean of 1 / rank of the right answer.",
             citation="",
             inputs_description="predictions: a score for each candidate. references: the right index.",
-            features=datasets.Features(predictions=datasets.List(datasets.Value("float64")), references=datasets.Value("int64")),
+            features=datasets.Features(
+                predictions=datasets.List(datasets.Value("float64")), references=datasets.Value("int64")
+            ),
         )
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, float]:

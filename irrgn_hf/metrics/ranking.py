@@ -26,7 +26,9 @@ def reciprocal_rank(scores: Any, answer: int) -> float:
     return float((1 / possible_ranks(scores, answer)).mean())
 
 
-def item_scores(predictions: Iterable[Any], answers: Iterable[int], ks: Sequence[int] = (1, 2)) -> dict[str, np.ndarray]:
+def item_scores(
+    predictions: Iterable[Any], answers: Iterable[int], ks: Sequence[int] = (1, 2)
+) -> dict[str, np.ndarray]:
     """Return `recall_at_<k>` and `mrr` for each item."""
     items = list(zip(predictions, answers, strict=True))
     scores = {f"recall_at_{k}": np.array([recall_at_k(*item, k) for item in items]) for k in ks}

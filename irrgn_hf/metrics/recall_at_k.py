@@ -15,7 +15,9 @@ class RecallAtK(evaluate.Metric):
             description="The share of items whose right answer is among the k best scores.",
             citation="",
             inputs_description="predictions: a score for each candidate. references: the right index. k: one or more.",
-            features=datasets.Features(predictions=datasets.List(datasets.Value("float64")), references=datasets.Value("int64")),
+            features=datasets.Features(
+                predictions=datasets.List(datasets.Value("float64")), references=datasets.Value("int64")
+            ),
         )
 
     def _compute(self, predictions: Any, references: Any, k: int | Sequence[int] = (1, 2)) -> dict[str, float]:

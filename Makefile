@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+OUT ?= runs/quickstart
+SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples
+
+.PHONY: run test mirror
+
+# Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample); ARGS are more flags.
+run: .venv/.base
+	$(BIN)/python examples/run_mutual.py --output_dir "$(OUT)" $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
+	$(BIN)/python examples/rank_example.py "$(OUT)"
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(SOURCE)
+	$(BIN)/pytest $(ARGS)
+
+# A checkpoint carries one package's files, so both packages hold the common ones. Edit those in irrgn_hf.
+mirror:
+	cp irrgn_hf/common_*.py dialogue_bert_hf/
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: setup.py constraints.txt | $(BIN)/python
+	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: setup.py constraints.txt | $(BIN)/python
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
+	touch $@ .venv/.base
