@@ -1,0 +1,178 @@
+"""What both processors do with text and tensors. Mirrored in both model packages: run `make mirror`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+
+MAX_TURNS = 10_000
+MAX_CHARACTERS = 5_000_000
+# Chat roles that instruct a model and are no part of the exchange.
+INSTRUCTION_ROLES = ("system", "developer")
+
+Features = dict[str, Any]
+
+
+def lower_keys(record: Any, what: str) -> dict[str, Any]:
+    """Return a record's fields under lower-case names, without the null ones that tables fill gaps with."""
+    if not isinstance(record, Mapping):
+        raise ValueError(f"{what} must be an object with named fields, not {type(record).__name__}.")
+    fields: dict[str, Any] = {}
+    for key, value in record.items():
+        name = str(key).strip().lower()
+        if value is not None:
+            if name in fields:
+                raise ValueError(f"{what} has two fields named '{name}'. Remove one.")
+            fields[name] = value
+    return fields
+
+
+def as_list(value: Any, what: str, limit: int) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"{what} must be a list, not {type(value).__name__}. Write it as [first, second, ...].")
+    if len(value) > limit:
+        raise ValueError(f"{what} has {len(value):,} entries, and the limit is {limit:,}. Split the record.")
+    return list(value)
+
+
+def as_text(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{what} must be a string, not {type(value).__name__}. Write its text in quotes.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(f"{what} holds half of a character at position {error.start + 1}. Remove it.") from None
+    return value
+
+
+def message_text(content: Any, what: str) -> str:
+    """Return a chat message's text. Its content is a string, null, or a list of `{"text": ...}` parts."""
+    if isinstance(content, list):
+        if not all(isinstance(part, Mapping) and "text" in part for part in content):
+            raise ValueError(f"{what} has a part that is not text. Remove that part or describe it in words.")
+        return " ".join(as_text(part["text"], what) for part in content)
+    return "" if content is None else as_text(content, what)
+
+
+def check_size(texts: Sequence[str]) -> None:
+    size = sum(map(len, texts))
+    if size > MAX_CHARACTERS:
+        raise ValueError(f"the text has {size:,} characters, and the limit is {MAX_CHARACTERS:,}. Split the record.")
+
+
+def record_name(record: Any, position: int) -> str:
+    """Name a record for an error message: by its id or, without one, its position from 0."""
+    name = record.get("id") if isinstance(record, Mapping) else None
+    return f"record {position if name is None else name!r}"
+
+
+def pad(values: Sequence[Any], fill: int) -> torch.Tensor:
+    """Stack numbers or ragged nested lists into one tensor, padded at the end of each dimension."""
+    blocks = []
+    for value in values:
+        ragged = isinstance(value, list) and isinstance(value[0], list)
+        blocks.append(pad(value, fill).numpy() if ragged else np.asarray(value))
+    shape = [max(sizes) for sizes in zip(*(block.shape for block in blocks), strict=True)]
+    floating = any(block.dtype.kind == "f" for block in blocks)
+    padded = np.full((len(blocks), *shape), fill, dtype=np.float32 if floating else np.int64)
+    for index, block in enumerate(blocks):
+        padded[(index, *map(slice, block.shape))] = block
+    return torch.from_numpy(padded)
+
+
+class DialogueProcessor(ProcessorMixin):
+    """Turns records into tensors. Its settings are the model's config, so the two cannot disagree."""
+
+    _auto_class = "AutoProcessor"
+    config_classes: ClassVar[tuple[Any, ...]]
+    # The model's inputs besides `input_ids`, each with the value that pads it.
+    padding: ClassVar[dict[str, int]]
+    tokenizer: Any
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: Any) -> None:
+        super().__init__(tokenizer)
+        if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
+            raise ValueError(f"{tokenizer.name_or_path} lacks a CLS, SEP or padding token. Use a BERT-like encoder.")
+        self.config = config
+
+    def encode(self, record: Any, with_labels: bool = True) -> Features:
+        """Return one record's unpadded inputs, with `length` (its tokens), `truncated`, and any `labels`."""
+        raise NotImplementedError
+
+    def encode_named(self, record: Any, position: int, with_labels: bool = True) -> Features:
+        """As `encode`, with the record's name in any error."""
+        try:
+            return self.encode(record, with_labels)
+        except ValueError as error:
+            raise ValueError(f"{record_name(record, position)}: {error}") from None
+
+    def collate(self, features: Sequence[Features]) -> dict[str, torch.Tensor]:
+        """Pad encoded records to the largest among them. This is `Trainer`'s `data_collator`."""
+        batch = {}
+        for name, fill in {"input_ids": self.tokenizer.pad_token_id, **self.padding}.items():
+            values = [item.get(name) for item in features]
+            if all(value is not None for value in values):
+                batch[name] = pad(values, fill)
+            elif any(value is not None for value in values):
+                raise ValueError(f"Only some records of this batch have {name}. Give {name} to all or to none.")
+        return batch
+
+    def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
+        """Encode and pad one record or a list of records, for `model(**batch)`."""
+        records = [records] if isinstance(records, Mapping | str) else list(records)
+        if not records:
+            raise ValueError("The list of records is empty. Pass one or more.")
+        features = [self.encode_named(record, position) for position, record in enumerate(records)]
+        return BatchFeature(self.collate(features), tensor_type=return_tensors)
+
+    @property
+    def model_input_names(self) -> list[str]:
+        return ["input_ids", *(name for name in self.padding if name != "labels")]
+
+    def tokenize(self, texts: list[str]) -> list[list[int]]:
+        """Tokenize users' text, in which a typed special token is ordinary text."""
+        rows = self._token_ids(texts)
+        spelled = self._spelled_special_tokens
+        return [
+            row if spelled.keys().isdisjoint(row) else [part for token in row for part in spelled.get(token, [token])]
+            for row in rows
+        ]
+
+    def _token_ids(self, texts: list[str]) -> list[list[int]]:
+        options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, **options)["input_ids"]
+
+    @cached_property
+    def _spelled_special_tokens(self) -> dict[int, list[int]]:
+        # A SentencePiece vocabulary lists its special tokens as pieces, so `split_special_tokens` is not enough.
+        tokenizer = self.tokenizer
+        return {
+            index: [part for half in self._token_ids([token[:1], token[1:]]) for part in half]
+            for token, index in zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)
+            if index != tokenizer.unk_token_id
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        name = type(self).__name__
+        return {"processor_class": name, "auto_map": {"AutoProcessor": f"{self.__module__.split('.')[-1]}.{name}"}}
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> Any:
+        if not Path(save_directory, "config.json").exists():  # else the model's own file, which says more, stays
+            self.config.save_pretrained(save_directory)
+        return super().save_pretrained(os.fspath(save_directory), push_to_hub, **kwargs)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> Self:
+        """Load a checkpoint's processor. Keywords are Hub arguments or config fields, as for the model."""
+        path = pretrained_model_name_or_path
+        hub = {key: kwargs.pop(key) for key in ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+               if key in kwargs}  # fmt: skip
+        fields, _ = cls.config_classes[0].get_config_dict(path, **hub)
+        by_type = {config_class.model_type: config_class for config_class in cls.config_classes}
+        config = by_type.get(fields.get("model_type"), cls.config_classes[0]).from_dict(fields, **kwargs)
+        return cls(AutoTokenizer.from_pretrained(path, config=config, trust_remote_code=False, **hub), config)

@@ -1,0 +1,140 @@
+"""A helpdesk dialogue and its annotations, read from DialEval's shape or from chat messages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .common_processing import INSTRUCTION_ROLES, MAX_TURNS, as_list, as_text, check_size, lower_keys, message_text
+
+SENDERS = ("customer", "helpdesk")
+CHAT_ROLES = {"user": "customer", "assistant": "helpdesk", "customer": "customer", "helpdesk": "helpdesk"}
+DCH2_LABELS = {"customer": ("CNUG0", "CNUG", "CNUG*", "CNaN"), "helpdesk": ("HNUG", "HNUG*", "HNaN")}
+DCH2_CRITERIA = ("A", "S", "E")
+DCH2_SCALE = (2, 1, 0, -1, -2)
+MAX_CLASSES = 1001  # labels of a role, criteria, or points on a scale
+MAX_ANNOTATORS = 10_000
+MAX_UTTERANCES = 100_000
+
+
+@dataclass
+class Dialogue:
+    senders: list[str]
+    texts: list[str]
+    annotated: bool = False
+    nuggets: list[Counter[str]] = field(default_factory=list)  # for each turn, the annotators' votes
+    quality: dict[str, Counter[int]] = field(default_factory=dict)  # likewise for each criterion
+
+
+def spelling_in(name: str, known: Iterable[str]) -> str | None:
+    """Return the entry of `known` that is `name` in any letter case."""
+    folded = name.casefold()
+    return next((entry for entry in known if entry.casefold() == folded), None)
+
+
+def label_votes(votes: Mapping[str, float], labels: list[str], what: str, remedy: str) -> list[float]:
+    """Return the votes for each of `labels`. A vote for any other label is an error."""
+    totals = dict.fromkeys(labels, 0.0)
+    for name, count in votes.items():
+        label = name if name in totals else spelling_in(name, labels)
+        if label is None:
+            raise ValueError(f"{what} has the label {name!r}, which is not among {labels[:20]}. {remedy}")
+        totals[label] += count
+    return list(totals.values())
+
+
+def rating_votes(votes: Mapping[int, float], scale: list[int], criterion: str, remedy: str) -> list[float]:
+    """Return the votes for each point of `scale`. A vote off the scale is an error."""
+    for rating in votes:
+        if not scale[-1] <= rating <= scale[0]:
+            raise ValueError(f"the {criterion} score {rating} is off the scale {scale[-1]} to {scale[0]}. {remedy}")
+    return [float(votes.get(rating, 0)) for rating in scale]
+
+
+def read_rating(value: Any, what: str) -> int:
+    """Read a whole number, also when typed as `"2"`, `"+2"`, `2.0` or with a typographic minus."""
+    match = re.fullmatch(r"([+-]?[0-9]{1,9})(?:[.,]0{1,2})?", str(value).strip().replace("−", "-"))
+    if match is None:
+        raise ValueError(f"{what} is {value!r:.40}, which is no point on a scale. Write a whole number.")
+    return int(match[1])
+
+
+def turn_list(record: Any) -> list[Any]:
+    """Return a record's `turns`, or its `messages`, as they are written."""
+    fields = lower_keys(record, "a dialogue")
+    if "turns" in fields and "messages" in fields:
+        raise ValueError("it has both 'turns' and 'messages'. Keep one.")
+    return as_list(fields.get("turns", fields.get("messages", [])), "'turns'", MAX_TURNS)
+
+
+def _read_turn(turn: Any, what: str) -> tuple[str, str] | None:
+    fields = lower_keys(turn, what)
+    name = str(fields.get("sender", fields.get("role", ""))).strip()
+    if name.lower() in INSTRUCTION_ROLES:
+        return None
+    sender = CHAT_ROLES.get(name.lower())
+    if sender is None:
+        raise ValueError(
+            f"{what} has the unknown sender {name!r:.60}. Set 'sender' to customer or helpdesk, "
+            "or 'role' to user or assistant."
+        )
+    return sender, turn_text(turn, what)
+
+
+def turn_text(turn: Any, what: str) -> str:
+    fields = lower_keys(turn, what)
+    if not any(str(key).strip().lower() in ("utterances", "content", "text") for key in turn):
+        raise ValueError(f"{what} has no 'utterances' or 'content'. For a turn without text, give an empty list.")
+    if "utterances" not in fields:
+        return message_text(fields.get("content", fields.get("text")), what)
+    utterances = fields["utterances"]
+    parts = [utterances] if isinstance(utterances, str) else as_list(utterances, f"{what}'s text", MAX_UTTERANCES)
+    return " ".join(as_text(part, f"an utterance of {what}") for part in parts)
+
+
+def _blank(value: Any) -> bool:
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
+
+
+def _count_nuggets(dialogue: Dialogue, labels: Any, what: str, is_turn: list[bool]) -> None:
+    labels = as_list(labels, f"the nugget list of {what}", MAX_TURNS)
+    if len(labels) == len(is_turn):  # it has entries for the system messages too
+        labels = [label for label, keep in zip(labels, is_turn, strict=True) if keep]
+    if len(labels) != len(dialogue.senders):
+        raise ValueError(
+            f"{what} has {len(labels)} nugget labels for {len(dialogue.senders)} turns. "
+            "Give one for each turn, and null for a turn without one."
+        )
+    for number, (votes, label) in enumerate(zip(dialogue.nuggets, labels, strict=True), 1):
+        if not _blank(label):
+            votes[as_text(str(label) if type(label) is int else label, f"label {number} of {what}").strip()] += 1
+
+
+def _count_ratings(dialogue: Dialogue, ratings: Any, what: str) -> None:
+    if not isinstance(ratings, Mapping):
+        raise ValueError(f"the quality of {what} must name its criteria, as in " + '{"S": 2}.')
+    for key, value in ratings.items():
+        if not _blank(value):
+            name = spelling_in(str(key).strip(), dialogue.quality) or str(key).strip()
+            dialogue.quality.setdefault(name, Counter())[read_rating(value, f"the {name} score of {what}")] += 1
+
+
+def read_dialogue(record: Any, with_annotations: bool = True) -> Dialogue:
+    """Check a record and return its turns, without system messages. The error says what to change."""
+    read = [_read_turn(turn, f"turn {number}") for number, turn in enumerate(turn_list(record), 1)]
+    turns = [turn for turn in read if turn is not None]
+    if not turns:
+        raise ValueError('it has no turns. Write {"turns": [{"sender": "customer", "utterances": ["..."]}, ...]}.')
+    dialogue = Dialogue([sender for sender, _ in turns], [text for _, text in turns])
+    check_size(dialogue.texts)
+    if with_annotations:
+        dialogue.nuggets = [Counter() for _ in turns]
+        annotations = lower_keys(record, "a dialogue").get("annotations", [])
+        for number, annotation in enumerate(as_list(annotations, "'annotations'", MAX_ANNOTATORS), 1):
+            dialogue.annotated, what = True, f"annotation {number}"
+            fields = lower_keys(annotation, what)
+            if "nugget" in fields:
+                _count_nuggets(dialogue, fields["nugget"], what, [turn is not None for turn in read])
+            _count_ratings(dialogue, fields.get("quality", {}), what)
+    return dialogue

@@ -1,0 +1,10 @@
+"""JSD as an `evaluate` module."""
+
+import evaluate
+
+from .distance_metric import MeanDistance
+from .distances import jsd
+
+
+class JSD(MeanDistance, evaluate.Metric):
+    distance = staticmethod(jsd)

@@ -1,0 +1,10 @@
+"""NMD as an `evaluate` module."""
+
+import evaluate
+
+from .distance_metric import MeanDistance
+from .distances import nmd
+
+
+class NMD(MeanDistance, evaluate.Metric):
+    distance = staticmethod(nmd)

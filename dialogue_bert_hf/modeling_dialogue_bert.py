@@ -1,0 +1,162 @@
+"""Dialogue-BERT for nugget detection and dialogue quality (Li and Sakai, NTCIR-16 DialEval-2)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .common_modeling import EncoderWrapper, TransformerLayer, mask_logits, soft_cross_entropy
+from .configuration_dialogue_bert import DialogueBertConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .dialogues import SENDERS
+from .pipeline_dialogue_bert import DialogueQualityPipeline, NuggetDetectionPipeline
+
+
+@dataclass
+class DialogueBertOutput(ModelOutput):
+    """
+    Args:
+        loss: Cross-entropy against the annotators' distribution: the mean over a dialogue's labelled turns
+            or criteria, then over the batch. Present with `labels`.
+        logits: For nuggets (batch, turns, customer labels + helpdesk labels); for quality (batch, criteria,
+            points of the longest scale). Float32, with the lowest value wherever a class does not apply.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+
+
+def positional_encoding(turns: Tensor) -> Tensor:
+    """The sinusoids of Vaswani et al. for (batch, turns, hidden), which exist for any number of turns."""
+    _, count, width = turns.shape
+    column = torch.arange(width, device=turns.device)
+    angles = torch.arange(count, device=turns.device)[:, None] * 10000.0 ** (-(column - column % 2) / width)
+    return torch.where(column % 2 == 0, angles.sin(), angles.cos()).to(turns.dtype)
+
+
+class TurnTransformer(nn.Module):
+    """Equations 1 and 2: Transformer layers over all of a dialogue's turn vectors."""
+
+    def __init__(self, config: DialogueBertConfig) -> None:
+        super().__init__()
+        width = config.encoder_config.hidden_size
+        heads = config.turn_heads or config.encoder_config.num_attention_heads
+        self.layers = nn.ModuleList(
+            TransformerLayer(width, heads, config.turn_intermediate_size or 4 * width, config.head_dropout)
+            for _ in range(config.num_turn_layers)
+        )
+        self.dropout = nn.Dropout(config.head_dropout)
+
+    def forward(self, turns: Tensor, mask: Tensor) -> Tensor:
+        if len(self.layers):
+            turns = turns + positional_encoding(turns)
+        for layer in self.layers:
+            turns, _ = layer(turns, mask)
+        return self.dropout(turns)
+
+
+class NuggetHead(nn.Module):
+    """A dense layer for each role, held as two runs of rows in one matrix."""
+
+    def __init__(self, config: DialogueBertNuggetConfig) -> None:
+        super().__init__()
+        self.customer_count = len(config.customer_labels)
+        self.transformer = TurnTransformer(config)
+        self.dense = nn.Linear(config.encoder_config.hidden_size, self.customer_count + len(config.helpdesk_labels))
+
+    def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+        """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
+        logits = self.dense(self.transformer(turns, roles >= 0))
+        column_roles = (torch.arange(logits.shape[-1], device=logits.device) >= self.customer_count).long()
+        valid = roles[..., None] == column_roles
+        return mask_logits(logits, valid), valid
+
+
+class QualityHead(nn.Module):
+    """The mean over turns, then a dense layer for each criterion, held as runs of rows in one matrix."""
+
+    def __init__(self, config: DialogueBertQualityConfig) -> None:
+        super().__init__()
+        self.sizes = [len(scale) for scale in config.criterion_scales.values()]
+        self.transformer = TurnTransformer(config)
+        self.dense = nn.Linear(config.encoder_config.hidden_size, len(self.sizes) * max(self.sizes))
+
+    def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+        """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
+        mask = roles >= 0
+        weights = (mask / mask.sum(dim=1, keepdim=True)).to(turns.dtype)
+        dialogue = (self.transformer(turns, mask) * weights[..., None]).sum(dim=1)
+        logits = self.dense(dialogue).unflatten(-1, (len(self.sizes), -1))
+        points = torch.arange(logits.shape[-1], device=logits.device)
+        valid = points < torch.tensor(self.sizes, device=logits.device)[:, None]
+        return mask_logits(logits, valid), valid
+
+
+class DialogueBertModel(EncoderWrapper):
+    """The encoder and the loss of both tasks. `DialogueBertProcessor` makes the inputs."""
+
+    _auto_class = "AutoModel"
+    head_class: Any
+
+    def __init__(self, config: DialogueBertConfig) -> None:
+        super().__init__(config)
+        width = self.get_input_embeddings().embedding_dim
+        # XLNet needs this too: its segments say only whether two tokens have the same sender.
+        self.role_embedding = None if config.has_segments else nn.Embedding(len(SENDERS), width)
+        self.head = self.head_class(config)
+        self.post_init()
+
+    def encode_rows(self, rows: dict[str, Tensor]) -> Tensor:
+        inputs: dict[str, Any] = dict(rows)
+        if self.role_embedding is not None:
+            words = self.get_input_embeddings()(inputs.pop("input_ids"))
+            inputs["inputs_embeds"] = words + self.role_embedding(inputs.pop("token_type_ids"))
+        if self.config.encoder_config.model_type == "xlnet":
+            inputs.update(token_type_ids=rows["token_type_ids"], use_mems=False)
+        return self.encoder(**inputs).last_hidden_state
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor,
+        turn_ids: Tensor,
+        roles: Tensor,
+        labels: Tensor | None = None,
+    ) -> DialogueBertOutput:
+        """
+        Args:
+            input_ids: (batch, windows, tokens). A window holds whole turns.
+            attention_mask: Like `input_ids`: 1 for a token, 0 for padding.
+            token_type_ids: Like `input_ids`: 0 for the customer's tokens, 1 for the helpdesk's.
+            turn_ids: Like `input_ids`: the turn whose vector a token is pooled into, or -1.
+            roles: (batch, turns): 0 for the customer, 1 for the helpdesk, -1 for padding.
+            labels: Like the logits: the annotators' votes, or their shares. A row of zeros is unlabelled.
+        """
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
+        logits, valid = self.head(self.encode_nodes(inputs, turn_ids, roles.shape[1]), roles)
+        if labels is None:
+            return DialogueBertOutput(logits=logits)
+        votes = labels.float().sum(-1)
+        targets = labels.float() / votes[..., None].clamp(min=1e-12)
+        losses = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing)
+        # Each dialogue weighs the same, so that accumulated batches give the gradient of one large batch.
+        return DialogueBertOutput((losses.sum(-1) / (votes > 0).sum(-1).clamp(min=1)).mean(), logits)
+
+
+class DialogueBertForNuggetDetection(DialogueBertModel):
+    """Gives each turn a distribution over its sender's labels."""
+
+    config: DialogueBertNuggetConfig
+    head_class = NuggetHead
+    pipeline_class = NuggetDetectionPipeline
+
+
+class DialogueBertForQuality(DialogueBertModel):
+    """Gives a dialogue a distribution over the scale of each criterion."""
+
+    config: DialogueBertQualityConfig
+    head_class = QualityHead
+    pipeline_class = DialogueQualityPipeline

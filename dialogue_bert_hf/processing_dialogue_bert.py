@@ -1,0 +1,67 @@
+"""From helpdesk dialogues to Dialogue-BERT's inputs."""
+
+from typing import Any
+
+from .common_processing import DialogueProcessor, Features
+from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue, spelling_in
+
+
+class DialogueBertProcessor(DialogueProcessor):
+    """Encodes `{"turns": [...], "annotations": [...]}` for either task.
+
+    Build one with `DialogueBertProcessor(tokenizer, model.config)`, or load a checkpoint's with `AutoProcessor`.
+    """
+
+    config_classes = (DialogueBertNuggetConfig, DialogueBertQualityConfig)
+    padding = {"attention_mask": 0, "token_type_ids": 0, "turn_ids": -1, "roles": -1, "labels": 0}
+
+    def encode(self, record: Any, with_labels: bool = True) -> Features:
+        config, dialogue = self.config, read_dialogue(record, with_labels)
+        limit, cls, sep = config.sequence_limit, self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
+        summary_last = config.encoder_config.model_type == "xlnet"
+        roles = [SENDERS.index(sender) for sender in dialogue.senders]
+        turns = self.tokenize([text.strip() for text in dialogue.texts])
+        windows: Features = {"input_ids": [], "attention_mask": [], "token_type_ids": [], "turn_ids": []}
+        for index, (role, text) in enumerate(zip(roles, turns, strict=True)):
+            tokens = [*text[: limit - 2], sep, cls] if summary_last else [cls, *text[: limit - 2], sep]
+            turn_ids = [index if config.turn_pooling == "mean" else -1] * len(tokens)
+            turn_ids[-1 if summary_last else 0] = index
+            if not index or config.encoding_level == "sentence" or len(windows["input_ids"][-1]) + len(tokens) > limit:
+                for rows in windows.values():
+                    rows.append([])
+            windows["input_ids"][-1] += tokens
+            windows["attention_mask"][-1] += [1] * len(tokens)
+            windows["token_type_ids"][-1] += [role] * len(tokens)
+            windows["turn_ids"][-1] += turn_ids
+        features = {
+            **windows,
+            "roles": roles,
+            "length": sum(map(len, windows["input_ids"])),
+            "truncated": [len(text) > limit - 2 for text in turns],
+        }
+        if dialogue.annotated:
+            nuggets = config.model_type == DialogueBertNuggetConfig.model_type
+            features["labels"] = self._nugget_votes(dialogue) if nuggets else self._quality_votes(dialogue)
+        return features
+
+    def _nugget_votes(self, dialogue: Dialogue) -> list[list[float]]:
+        labels = self.config.role_labels
+        rows = []
+        for number, (sender, votes) in enumerate(zip(dialogue.senders, dialogue.nuggets, strict=True), 1):
+            row = [0.0] * sum(map(len, labels.values()))
+            remedy = f"Correct it, add training turns that have it, or list all labels with --{sender}_labels."
+            row[self.config.role_columns(sender)] = label_votes(votes, labels[sender], f"turn {number}", remedy)
+            rows.append(row)
+        return rows
+
+    def _quality_votes(self, dialogue: Dialogue) -> list[list[float]]:
+        # Ratings of other criteria are not this model's concern: it may be trained on only some of a corpus's.
+        scales = self.config.criterion_scales
+        width = max(map(len, scales.values()))
+        rows = []
+        for criterion, scale in scales.items():
+            votes = dialogue.quality.get(spelling_in(criterion, dialogue.quality) or "", {})
+            row = rating_votes(votes, scale, criterion, "Correct it, or train with a wider --scale LOW HIGH.")
+            rows.append(row + [0.0] * (width - len(row)))
+        return rows

@@ -1,0 +1,109 @@
+"""What `run_dialeval.py` learns from its data before training: the labels or scales, and the baselines' scores."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+from dialogue_bert_hf import baselines
+from dialogue_bert_hf.dialogues import Dialogue, read_dialogue, spelling_in
+from dialogue_bert_hf.schemes import infer_criteria, infer_labels, make_scale, rating_span
+from dialogue_bert_hf.scoring import Scorer
+
+from ..output import tell
+from ..records import unique
+from .arguments import ScriptArguments, Settings, flag
+from .splits import Split
+
+BEST_BY = {"nugget": "jsd", "quality": "nmd"}
+
+
+@dataclass
+class DialEvalArguments(ScriptArguments):
+    task: str | None = flag("nugget or quality.")
+    alpha: float = flag("The weight of the customer's turns in a dialogue's nugget score.", 0.5)
+    customer_labels: list[str] | None = flag("The customer's labels. Default: those of the training data.")
+    helpdesk_labels: list[str] | None = flag("The helpdesk's labels. Default: those of the training data.")
+    criteria: list[str] | None = flag("The criteria to rate. Default: those of the training data.")
+    scale: list[int] | None = flag("LOW HIGH, for all criteria. Default: each one's span in the training data.")
+
+
+def default_recipe(flags: list[str]) -> str:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--task", choices=list(BEST_BY), default="nugget")
+    return f"{parser.parse_known_args(flags)[0].task}_cpu"
+
+
+def check_task(settings: Settings) -> None:
+    """Make the run choose its best checkpoint by a score of its task, where lower is better."""
+    training, task = settings.training, settings.script.task
+    if task not in BEST_BY:
+        raise ValueError(f"The task is {task!r}. Give --task nugget or --task quality.")
+    if training.metric_for_best_model in BEST_BY.values():
+        training.metric_for_best_model = BEST_BY[task]
+    if training.metric_for_best_model:  # Trainer would assume that more is better
+        training.greater_is_better = False
+
+
+def dialogue_key(record: Any) -> tuple[str, ...]:
+    return tuple(read_dialogue(record, with_annotations=False).texts)
+
+
+def read_gold(splits: dict[str, Split], task: str) -> dict[str, list[Dialogue]]:
+    """Check every dialogue and id, and say how many dialogues have no label for this task."""
+    gold = {name: [record.read(read_dialogue) for record in unique(split.records)] for name, split in splits.items()}
+    for name in [name for name in gold if name != "test"]:
+        bare = sum(not (any(d.nuggets) if task == "nugget" else d.quality) for d in gold[name])
+        if bare == len(gold[name]):
+            raise ValueError(
+                f"{splits[name].source}: no {name} dialogue has {task} labels. Add annotations, change --task, "
+                "or use --test_file to predict without labels."
+            )
+        if bare:
+            tell(f"{bare} of {len(gold[name])} {name} dialogues have no {task} labels, and so count for nothing.")
+    return gold
+
+
+def label_fields(script: DialEvalArguments, training: list[Dialogue]) -> dict[str, Any]:
+    """Return a new model's labels, or its criteria and scales: from the flags, else from the training data."""
+    if not training:
+        raise ValueError(f"{script.model_name_or_path} is an encoder with no trained head. Give it --train_file.")
+    if script.task == "nugget":
+        found = infer_labels(training)
+        return {f"{role}_labels": getattr(script, f"{role}_labels") or found[role] for role in found}
+    if script.scale is not None and len(script.scale) != 2:
+        raise ValueError("--scale takes two numbers: LOW HIGH.")
+    ratings = [dialogue.quality for dialogue in training]
+    criteria = script.criteria or infer_criteria(ratings)
+    spans = {name: rating_span(ratings, name) for name in criteria}
+    return {"criteria": criteria, "scales": [make_scale(*(script.scale or spans[name]), name) for name in criteria]}
+
+
+def check_criteria(script: DialEvalArguments, splits: dict[str, Split], gold: dict[str, Any], scorer: Scorer) -> None:
+    """Refuse ratings that the model would ignore, unless `--criteria` has chosen among them."""
+    for name in splits if script.task == "quality" and not script.criteria else ():
+        for record, dialogue in zip(splits[name].records, gold[name], strict=True):
+            for criterion in dialogue.quality:
+                if spelling_in(criterion, scorer.scales) is None:
+                    raise record.error(
+                        f"it rates {criterion!r}, which training never showed. Correct it, or choose the criteria "
+                        f"with --criteria {' '.join(scorer.scales)}."
+                    )
+
+
+def baseline_scores(scorer: Scorer, gold: dict[str, list[Dialogue]]) -> dict[str, float]:
+    """Return the dev scores of the baselines, as `uniform_jsd`, `popularity_jsd`, `prior_jsd` and so on."""
+    dev = gold["dev"]
+    runs = {"uniform": baselines.uniform(scorer, dev), "popularity": baselines.popularity(scorer, dev)}
+    if "train" in gold:
+        runs["prior"] = baselines.prior(scorer, dev, gold["train"])
+    return {f"{name}_{metric}": value for name, run in runs.items() for metric, value in scorer.score(dev, run).items()}
+
+
+def report_against_prior(results: dict[str, Any]) -> None:
+    metric = "jsd" if "eval_jsd" in results else "nmd"
+    own, prior = results[f"eval_{metric}"], results.get(f"prior_{metric}")
+    if prior is not None:
+        tell(f"Dev {metric.upper()}, lower is better: this model {own:.4f}, the training prior {prior:.4f}.")
+        tell("The popularity_ scores are an oracle's: that baseline reads the dev labels.")
+        if own >= prior:
+            tell("Warning: the model is no better than the training prior. Add labelled dialogues, or train longer.")

@@ -1,0 +1,74 @@
+"""Train and evaluate Dialogue-BERT on DCH-2, or on your own labelled helpdesk dialogues.
+
+RECIPE is a YAML or JSON file of flags, or the name of a bundled one. The default is nugget_cpu or
+quality_cpu, as --task says.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from transformers import Trainer
+
+from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality
+from dialogue_bert_hf.scoring import ComputeMetrics, Scorer
+from dialogue_bert_hf.submissions import from_logits
+from dialogue_cli.output import write_json
+from dialogue_cli.training import dialeval
+from dialogue_cli.training.arguments import find_recipe, parse_settings, split_recipe
+from dialogue_cli.training.models import is_checkpoint, load_model, optimizer_for
+from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
+from dialogue_cli.training.splits import read_splits, sample_training
+
+HERE = Path(__file__).parent
+MODELS = {"nugget": DialogueBertForNuggetDetection, "quality": DialogueBertForQuality}
+
+
+def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
+    recipe, flags = split_recipe(argv)
+    recipe_path = find_recipe(recipe or dialeval.default_recipe(flags), HERE / "recipes")
+    settings = parse_settings(recipe_path, flags, dialeval.DialEvalArguments, MODELS["nugget"].config_class, __doc__)
+    script = settings.script
+    dialeval.check_task(settings)
+
+    splits = read_splits(settings, HERE / "samples" / "helpdesk_en", dialeval.dialogue_key)
+    gold = dialeval.read_gold(splits, script.task)
+    labels = {} if is_checkpoint(settings) else dialeval.label_fields(script, gold.get("train", []))
+
+    model, processor = load_model(settings, MODELS[script.task], **labels)
+    scorer = Scorer.for_config(model.config, script.alpha)
+    dialeval.check_criteria(script, splits, gold, scorer)
+    sample_training(splits, settings)
+    data = encode_splits(splits, processor, "Give it 'annotations', or use --test_file.")
+
+    trainer = Trainer(
+        model=model,
+        args=settings.training,
+        train_dataset=data.get("train"),
+        eval_dataset=data.get("dev"),
+        data_collator=processor.collate,
+        processing_class=processor,
+        compute_metrics=ComputeMetrics(model.config, script.alpha),
+        optimizer_cls_and_kwargs=optimizer_for(model, settings),
+    )
+    results = train(trainer) if "train" in data else {}
+
+    for name, paths in prediction_files(splits, settings.training.output_dir, ".json").items():
+        logits, metrics = predict(trainer, data[name], "eval" if name == "dev" else name)
+        results.update(metrics)
+        rows = zip(splits[name].records, logits, gold[name], strict=True)
+        entries = [
+            from_logits(model.config, row, dialogue.senders).to_json(record.id) for record, row, dialogue in rows
+        ]
+        for path in paths if trainer.is_world_process_zero() else ():
+            write_json(path, entries, indent=None)
+    if "dev" in gold:
+        results.update(dialeval.baseline_scores(scorer, gold))
+    save_results(trainer, results)
+    if "dev" in gold and trainer.is_world_process_zero():
+        dialeval.report_against_prior(results)
+    return results
+
+
+if __name__ == "__main__":
+    exit_on_error(main)
