@@ -1,0 +1,37 @@
+import os
+import tempfile
+
+# Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
+_home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
+os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
+os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
+os.environ.pop("HF_TOKEN", None)
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+from tiny import KINDS, make_model, save_encoder  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny random BERT."""
+    return str(save_encoder(tmp_path_factory.mktemp("encoder"), "bert"))
+
+
+@pytest.fixture(scope="session")
+def nli_encoder(tmp_path_factory):
+    return str(save_encoder(tmp_path_factory.mktemp("nli"), "deberta-v2", nli=True))
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """The folder of a tiny random model of each kind."""
+    folders = {}
+    for kind in KINDS:
+        folders[kind] = str(tmp_path_factory.mktemp(kind))
+        for part in make_model(kind):
+            part.save_pretrained(folders[kind])
+    return folders
