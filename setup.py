@@ -18,17 +18,21 @@ setup(
     package_dir={"dialogue_examples": "examples"},
     package_data={
         "": ["py.typed"],
+        "dialogue_bert_hf": ["report.html"],
         "dialogue_examples": ["recipes/*.yaml", "samples/*.*", "samples/*/*"],
     },
+    entry_points={"console_scripts": ["dialogue-hf = dialogue_cli.main:main"]},
     install_requires=[
         "accelerate>=1.16,<2",
         "datasets>=5.2,<6",
         "evaluate>=0.4.6,<0.5",
         "huggingface_hub>=2.8,<3",
+        "jinja2>=3.1",
         "numpy>=2,<3",
         "protobuf>=5",  # with sentencepiece, for tokenizers that ship without a tokenizer.json
         "pyarrow>=21",
         "pyyaml>=6",
+        "safetensors>=0.5",
         "scipy>=1.15,<2",
         "sentencepiece>=0.2",
         "torch>=2.13,<3",
@@ -37,6 +41,6 @@ setup(
     ],
     extras_require={
         "plots": PLOTS,
-        "dev": [*PLOTS, "build", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "dev": [*PLOTS, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
 )

@@ -1,18 +1,32 @@
 """A pipeline that batches by length. Mirrored in both model packages: run `make mirror`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from transformers import Pipeline
 
 from .common_processing import Features
 
-# Records are sorted within a window of this many, so a stream of any length needs the same memory.
-WINDOW = 256
+# Records are sorted within a window of at most this size, so a stream of any length needs the same memory.
+WINDOW_RECORDS, WINDOW_TOKENS = 256, 500_000
 BATCH_SIZE = 32
 BATCH_TOKENS = 16384
+
+T = TypeVar("T")
+
+
+def windows(items: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
+    window: list[T] = []
+    tokens = 0
+    for item in items:
+        window.append(item)
+        tokens += length(item)
+        if len(window) == WINDOW_RECORDS or tokens >= WINDOW_TOKENS:
+            yield window
+            window, tokens = [], 0
+    if window:
+        yield window
 
 
 def batches_by_length(features: Sequence[Features], batch_size: int, batch_tokens: int) -> Iterator[list[int]]:
@@ -72,21 +86,24 @@ class DialoguePipeline(Pipeline):
         return list(results) if isinstance(inputs, list | tuple) else results
 
     def _stream(self, records: Iterator[Any], batch_size: int | None, batch_tokens: int | None) -> Iterator[Any]:
-        while features := [self.preprocess(record, position) for position, record in islice(records, WINDOW)]:
-            yield from self.run_encoded(features, batch_size, batch_tokens)
+        encoded = (self.preprocess(record, position) for position, record in records)
+        for features in windows(encoded, lambda item: item["length"]):
+            results: dict[int, Any] = {}
+            for batch in self.batches(features, batch_size, batch_tokens):
+                results.update(zip(batch, self.run_batch([features[index] for index in batch]), strict=True))
+            yield from (results[index] for index in range(len(features)))
 
-    def run_encoded(
-        self, features: Sequence[Features], batch_size: int | None = None, batch_tokens: int | None = None
-    ) -> list[Any]:
-        """Return the results for records that `preprocess` has encoded, in their order."""
-        size = batch_size or self._batch_size or BATCH_SIZE
-        tokens = batch_tokens or self._forward_params.get("batch_tokens") or BATCH_TOKENS
-        results: list[Any] = [None] * len(features)
-        for batch in batches_by_length(features, size, tokens):
-            logits = self.forward(self.processor.collate([features[index] for index in batch]))["logits"]
-            for index, row in zip(batch, logits, strict=True):
-                results[index] = self.postprocess({"logits": row, "features": features[index]})
-        return results
+    def batches(self, features: Sequence[Features], size: int | None, tokens: int | None) -> Iterator[list[int]]:
+        """`batches_by_length`, with this pipeline's limits where none are given."""
+        tokens = tokens or self._forward_params.get("batch_tokens") or BATCH_TOKENS
+        return batches_by_length(features, size or self._batch_size or BATCH_SIZE, tokens)
+
+    def run_batch(self, features: Sequence[Features]) -> list[Any]:
+        """Return the result of each encoded record."""
+        logits = self.forward(self.processor.collate(features))["logits"]
+        if logits.isnan().any():
+            raise ValueError("The model's scores are NaN. Its training diverged, or it needs float32.")
+        return [self.postprocess({"logits": row, "features": item}) for row, item in zip(logits, features, strict=True)]
 
     def preprocess(self, input_: Any, position: int = 0) -> Features:
         return self.processor.encode_named(input_, position, with_labels=False)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedConfig
+from transformers import AutoTokenizer, PreTrainedConfig
 
 
 def read_config(name: str) -> dict[str, Any]:
@@ -20,3 +20,11 @@ def read_config(name: str) -> dict[str, Any]:
             f"and your login. ({str(error).splitlines()[0]})"
         ) from None
     return fields
+
+
+def load_tokenizer(name: str) -> Any:
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # Without its files, a tokenizer still loads, knows only its special tokens, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise ValueError(f"{name} has no tokenizer files. Save the processor or tokenizer into it too.")
+    return tokenizer

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -29,13 +29,15 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def open_output(path: str | Path | None) -> Iterator[TextIO]:
+def open_output(path: str | Path | None, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
     """Open UTF-8 text output: standard output for `None` or `-`, else a file that appears only when it is whole."""
     if path is None or str(path) == "-":
         yield sys.stdout
     elif Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):  # a pipe or a device
         with open(path, "w", encoding="utf-8", newline="") as stream:
             yield stream
+    elif any(Path(path).resolve() == Path(source).resolve() for source in inputs):
+        raise ValueError(f"{path} is an input of this run, and would be lost. Write to another file.")
     else:
         with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             yield stream

@@ -1,12 +1,13 @@
 """Records from users' files: JSON Lines, a JSON array, Parquet, a MuTual folder or standard input."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -20,6 +21,7 @@ MAX_DOCUMENT_BYTES = 2**30  # a JSON array is read whole
 BOM = b"\xef\xbb\xbf"
 
 T = TypeVar("T")
+R = TypeVar("R", bound="Record")
 
 
 class RecordError(ValueError):
@@ -62,7 +64,12 @@ class Record:
 
 
 def _check_id(value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, str | int | float)
+        or value in (math.inf, -math.inf)
+        or value != value
+    ):
         raise ValueError("the id must be a string or a number. Change it, or leave it out.")
     str(value).encode()
 
@@ -72,7 +79,7 @@ def id_key(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
-def unique(records: Iterable[Record]) -> Iterator[Record]:
+def unique(records: Iterable[R]) -> Iterator[R]:
     """Pass records on, marking as faulty each one whose id came before."""
     seen: dict[str, str] = {}
     for record in records:
@@ -86,13 +93,17 @@ def source_name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
+def check_exists(path: str | Path) -> None:
+    if str(path) != "-" and not Path(path).exists():
+        raise FileNotFoundError(f"{path} does not exist. Check the path.")
+
+
 @contextmanager
 def open_input(path: str | Path) -> Iterator[BinaryIO]:
     if str(path) == "-":
         yield sys.stdin.buffer
         return
-    if not Path(path).exists():
-        raise FileNotFoundError(f"{path} does not exist. Check the path.")
+    check_exists(path)
     with open(path, "rb") as stream:
         yield stream
 
@@ -129,8 +140,9 @@ def _read_parquet(stream: BinaryIO, name: str) -> Iterator[Record]:
         raise ValueError(f"{name} is not a whole Parquet file ({error}). Export it again.") from None
 
 
-def _parse(raw: bytes, where: str, position: int, limit: int = MAX_RECORD_BYTES, first_line: int = 0) -> Record:
-    """Parse one JSON value. `first_line` is where a value of many lines starts in its file."""
+def _parse(raw: bytes, where: str, position: int, first_line: int = 0) -> Record:
+    """Parse one JSON value. `first_line` is given for a whole document: the line on which it starts."""
+    limit = MAX_DOCUMENT_BYTES if first_line else MAX_RECORD_BYTES
     if len(raw) > limit:
         return Record(where, position, fault=f"it is over the limit of {limit >> 20} MiB. Use JSON Lines, or split it.")
     try:
@@ -145,7 +157,7 @@ def _parse(raw: bytes, where: str, position: int, limit: int = MAX_RECORD_BYTES,
     return Record(where, position, fault=fault)
 
 
-def _lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
+def numbered_lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """Yield numbered lines that are not blank. The rest of an oversized line is read only to get past it."""
     read = partial(stream.readline, MAX_RECORD_BYTES + 1)
     for number, line in enumerate(iter(read, b""), 1):
@@ -157,7 +169,7 @@ def _lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
 
 def read_json(stream: BinaryIO, name: str) -> Iterator[Record]:
     """Read JSON Lines or, if the first line opens an array or an indented object, one JSON document."""
-    lines = _lines(stream)
+    lines = numbered_lines(stream)
     first = next(lines, None)
     if first is None:
         return
@@ -166,10 +178,8 @@ def read_json(stream: BinaryIO, name: str) -> Iterator[Record]:
         for position, (number, line) in enumerate(chain([first], lines)):
             yield _parse(line, f"{name}, line {number}", position)
         return
-    raw = first[1] + b"".join(
-        piece for _, piece in zip(range(1025), iter(partial(stream.read, 2**20), b""), strict=False)
-    )
-    document = _parse(raw, name, 0, MAX_DOCUMENT_BYTES, first_line=first[0])
+    raw = first[1] + b"".join(islice(iter(partial(stream.read, 2**20), b""), MAX_DOCUMENT_BYTES >> 20))
+    document = _parse(raw, name, 0, first_line=first[0])
     if document.fault:
         raise ValueError(f"{document.where}: {document.fault}")
     for position, data in enumerate(document.data if isinstance(document.data, list) else [document.data]):

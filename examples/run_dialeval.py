@@ -18,7 +18,7 @@ from dialogue_cli.training import dialeval
 from dialogue_cli.training.arguments import find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import is_checkpoint, load_model, optimizer_for
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
-from dialogue_cli.training.splits import read_splits, sample_training
+from dialogue_cli.training.splits import sample_training
 
 HERE = Path(__file__).parent
 MODELS = {"nugget": DialogueBertForNuggetDetection, "quality": DialogueBertForQuality}
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     script = settings.script
     dialeval.check_task(settings)
 
-    splits = read_splits(settings, HERE / "samples" / "helpdesk_en", dialeval.dialogue_key)
+    splits = dialeval.read_dialogue_splits(settings, HERE / "samples" / "helpdesk_en")
     gold = dialeval.read_gold(splits, script.task)
     labels = {} if is_checkpoint(settings) else dialeval.label_fields(script, gold.get("train", []))
 

@@ -10,14 +10,15 @@ from typing import Any
 from transformers import Trainer
 
 from dialogue_cli.output import open_output
-from dialogue_cli.records import unique
+from dialogue_cli.replies import read_replies
+from dialogue_cli.submitted import for_leaderboard
 from dialogue_cli.training.arguments import ScriptArguments, find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
 from dialogue_cli.training.splits import read_splits, sample_training
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics import compute_metrics
-from irrgn_hf.mutual import dialogue_key, leaderboard_id, leaderboard_line
+from irrgn_hf.mutual import dialogue_key, leaderboard_line
 
 HERE = Path(__file__).parent
 
@@ -27,12 +28,11 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     recipe_path = find_recipe(recipe or "mutual_cpu", HERE / "recipes")
     settings = parse_settings(recipe_path, flags, ScriptArguments, IRRGNConfig, __doc__)
 
-    splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key)
+    splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key, read_replies)
     sample_training(splits, settings)
     outputs = prediction_files(splits, settings.training.output_dir, ".tsv")
     for name in outputs:  # a bad id must stop the run now, not after hours of training
-        for record in unique(splits[name].records):
-            record.read(lambda _, item_id=record.id: leaderboard_id(item_id))  # type: ignore[misc]
+        splits[name].records = list(for_leaderboard(splits[name].records))
 
     model, processor = load_model(settings, IRRGNForMultipleChoice)
     data = encode_splits(splits, processor, "Give it 'answers' (a letter) or 'label' (an index), or use --test_file.")

@@ -17,7 +17,7 @@ class EncoderWrapperConfig(PreTrainedConfig):
 
     Args:
         encoder_config: The wrapped encoder's own configuration.
-        encoder_name: Where the encoder's first weights came from. Only the model card reads it.
+        encoder_name: The Hub name of the encoder that training started from. Only the model card reads it.
         format_version: The version of the checkpoint format.
         max_length: The most tokens that one position range holds. `None` is the encoder's limit, up to 512.
         encoder_dropout: Replaces the encoder's dropout rates. `None` keeps them.

@@ -79,7 +79,9 @@ class EncoderWrapper(PreTrainedModel):
         if encoder_config.is_encoder_decoder:
             raise ValueError(f"{name} is an encoder-decoder. Use an encoder, such as BERT, RoBERTa or DeBERTa.")
         encoder_config.dtype = torch.float32
-        return cls._start_from(name, hub, encoder_config=encoder_config, encoder_name=name, **config).eval()
+        encoder_config.name_or_path = ""  # a published config must not name a folder of its author's
+        config.setdefault("encoder_name", None if os.path.isdir(name) else name)
+        return cls._start_from(name, hub, encoder_config=encoder_config, **config).eval()
 
     @classmethod
     def _start_from(cls, name: str, hub: dict[str, Any], **config: Any) -> Self:

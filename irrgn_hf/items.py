@@ -16,7 +16,7 @@ ANSWER_KEYS = ("label", "answers", "answer")
 _TAG = r"[mf] ?(?:; ?[mf] ?)?:"
 _SPEAKER = re.compile(rf"(?:(?<!\S)|(?<=\w\w[.?!])){_TAG}", re.IGNORECASE)
 _SPACE_BEFORE = re.compile(r" (?=(?:[,.?!:;%)]|\.\.\.|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
-_SPACE_AFTER = re.compile(r"(?<=[$(]) ")
+_SPACE_AFTER = re.compile(r"(?<=\() |(?<=\$) (?=[0-9])")
 
 
 @dataclass

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 # Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
@@ -9,7 +10,10 @@ os.environ.pop("HF_TOKEN", None)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, make_model, save_encoder  # noqa: E402
+
+from dialogue_cli.main import main  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -35,3 +39,26 @@ def checkpoints(tmp_path_factory):
         for part in make_model(kind):
             part.save_pretrained(folders[kind])
     return folders
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `dialogue-hf` in this process, and return its status and output."""
+
+    def call(*arguments, status=0):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        assert code == status, captured.err
+        return captured
+
+    return call
+
+
+@pytest.fixture
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if path is None:
+        pytest.skip("no Chromium is on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

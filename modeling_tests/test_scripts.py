@@ -8,7 +8,7 @@ import pytest
 import torch
 from dialogue_examples import run_dialeval, run_mutual
 from safetensors.torch import load_file
-from tiny import DIALOGUES, ITEMS, ROOT, SAMPLES, approx
+from tiny import DIALOGUES, ITEMS, ROOT, SAMPLES, approx, write_lines
 from transformers import AutoModel, AutoProcessor, get_scheduler
 
 from dialogue_cli.training.arguments import parse_settings
@@ -25,11 +25,6 @@ def mutual_items(split, count=12):
         answer = " " if split == "test" else "ABCDE"[item["label"]]
         items.append({"id": f"{split}_{number}", "article": article, "options": item["candidates"], "answers": answer})
     return items
-
-
-def write_lines(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Tiny random encoders, tokenizers of each kind, and a few records."""
 
+import json
 import string
 from functools import cache
 from pathlib import Path
@@ -140,3 +141,12 @@ def approx(value, tolerance=1e-4):
     if isinstance(value, list):
         return [approx(item, tolerance) for item in value]
     return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), encoding="utf-8")
+    return path
+
+
+def read_lines(text):
+    return [json.loads(line) for line in text.splitlines()]

@@ -3,16 +3,14 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 from transformers import HfArgumentParser, PreTrainedConfig, TrainingArguments
 
-
-def flag(text: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"help": text})
+from ..options import flag
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 import argparse
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from dialogue_bert_hf import baselines
@@ -9,16 +11,19 @@ from dialogue_bert_hf.dialogues import Dialogue, read_dialogue, spelling_in
 from dialogue_bert_hf.schemes import infer_criteria, infer_labels, make_scale, rating_span
 from dialogue_bert_hf.scoring import Scorer
 
+from ..options import LabelledTicketOptions, flag
 from ..output import tell
 from ..records import unique
-from .arguments import ScriptArguments, Settings, flag
-from .splits import Split
+from ..senders import Senders
+from ..tickets import as_ticket, read_tickets
+from .arguments import ScriptArguments, Settings
+from .splits import Split, read_splits
 
 BEST_BY = {"nugget": "jsd", "quality": "nmd"}
 
 
 @dataclass
-class DialEvalArguments(ScriptArguments):
+class DialEvalArguments(LabelledTicketOptions, ScriptArguments):
     task: str | None = flag("nugget or quality.")
     alpha: float = flag("The weight of the customer's turns in a dialogue's nugget score.", 0.5)
     customer_labels: list[str] | None = flag("The customer's labels. Default: those of the training data.")
@@ -44,7 +49,14 @@ def check_task(settings: Settings) -> None:
         training.greater_is_better = False
 
 
-def dialogue_key(record: Any) -> tuple[str, ...]:
+def read_dialogue_splits(settings: Settings, sample: Path) -> dict[str, Split]:
+    """`read_splits` for DialEval JSON, chat messages or a labelled CSV export, under the sender flags."""
+    senders = Senders(settings.script)
+    read = partial(read_tickets, options=settings.script)
+    return read_splits(settings, sample, _dialogue_key, read, lambda row: as_ticket(row, senders, with_labels=True))
+
+
+def _dialogue_key(record: Any) -> tuple[str, ...]:
     return tuple(read_dialogue(record, with_annotations=False).texts)
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from torch import nn
-from transformers import AutoTokenizer, Trainer, set_seed
+from transformers import Trainer, set_seed
 
-from ..checkpoints import read_config
+from ..checkpoints import load_tokenizer, read_config
 from .arguments import Settings
 
 
@@ -32,8 +32,7 @@ def load_model(settings: Settings, model_class: Any, **new_config: Any) -> tuple
     else:
         model = model_class.from_encoder_pretrained(name, **{**settings.config, **new_config})
     freeze_lower_layers(model.encoder, settings.script.trainable_layers)
-    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    return model, model_class.pipeline_class.processor_class(tokenizer, model.config)
+    return model, model_class.pipeline_class.processor_class(load_tokenizer(name), model.config)
 
 
 def freeze_lower_layers(encoder: Any, trainable: int | None) -> None:

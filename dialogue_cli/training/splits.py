@@ -9,7 +9,7 @@ from typing import Any
 import datasets
 
 from ..output import tell
-from ..records import Record, read_records
+from ..records import Record
 from .arguments import Settings
 
 SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation", "valid"), "test": ("test",)}
@@ -42,7 +42,7 @@ def _split_paths(folder: Path) -> dict[str, Path]:
     )
 
 
-def _dataset_splits(name: str, config_name: str | None) -> dict[str, Split]:
+def _dataset_splits(name: str, config_name: str | None, adapt: Callable[[Record], Record]) -> dict[str, Split]:
     if Path(name, "dataset_dict.json").exists():
         loaded = datasets.load_from_disk(name)
     elif Path(name, "state.json").exists():
@@ -53,7 +53,7 @@ def _dataset_splits(name: str, config_name: str | None) -> dict[str, Split]:
         except datasets.exceptions.DatasetGenerationError as error:
             raise ValueError(f"datasets cannot read {name} ({error.__cause__}). Try --data_dir.") from None
     return {
-        split: Split(name, [Record(f"{name}, {key} row {i + 1}", i, row) for i, row in enumerate(loaded[key])])
+        split: Split(name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])])
         for split, keys in SPLIT_NAMES.items()
         for key in keys
         if key in loaded
@@ -64,10 +64,12 @@ def read_splits(
     settings: Settings,
     sample: Path,
     dialogue_key: Callable[[Any], Hashable],
-    read: Callable[[Path], Iterable[Record]] = read_records,
+    read: Callable[[Path], Iterable[Record]],
+    adapt_row: Callable[[Record], Record] = lambda row: row,
 ) -> dict[str, Split]:
     """Return the splits that the run will use. Without any data flag they are those of the bundled `sample`.
 
+    `read` reads a file, and `adapt_row` prepares a row of `--dataset_name` likewise.
     Records with one `dialogue_key` stay on one side of a `--validation_split`.
     """
     script, training = settings.script, settings.training
@@ -84,7 +86,7 @@ def read_splits(
         "dev": training.do_eval and not script.validation_split,
         "test": training.do_predict is not False,
     }
-    splits = _dataset_splits(script.dataset_name, script.dataset_config_name) if script.dataset_name else {}
+    splits = _dataset_splits(script.dataset_name, script.dataset_config_name, adapt_row) if script.dataset_name else {}
     splits.update({name: Split(str(path), list(read(path))) for name, path in paths.items() if wanted[name]})
     splits = {name: split for name, split in splits.items() if wanted[name]}
     for split in splits.values():

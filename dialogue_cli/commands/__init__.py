@@ -1,0 +1,1 @@
+"""One module for each command. Each has `run(args)`, and is imported only when its command is chosen."""

@@ -1,0 +1,29 @@
+import json
+from argparse import Namespace
+
+from irrgn_hf.mutual import leaderboard_line
+
+from ..batch import Job
+from ..options import DEFAULT_RANKER
+from ..pipelines import is_trained, load_pipeline
+from ..replies import read_replies
+from ..submitted import for_leaderboard
+
+
+def run(args: Namespace) -> None:
+    job, model = Job(args), args.model or DEFAULT_RANKER
+    records = read_replies(args.file, args.encoding)
+    with job.output() as stream:
+        pipe = load_pipeline(model, job.device, "rank", args.layout)
+        if not is_trained(model):
+            job.tell(
+                f"Ranking with the NLI classifier {model}, untrained for this task. "
+                "For better results, train with `python -m dialogue_examples.run_mutual` and give --model."
+            )
+        leaderboard = args.format == "leaderboard"
+        for record, (ranking,), _ in job.results(for_leaderboard(records) if leaderboard else records, [pipe]):
+            if leaderboard:
+                scores = [entry["logit"] for entry in sorted(ranking, key=lambda entry: entry["index"])]
+                stream.write(leaderboard_line(record.id, scores))
+            else:
+                stream.write(json.dumps({"id": record.id, "ranking": ranking}, ensure_ascii=False) + "\n")

@@ -1,0 +1,94 @@
+"""The command's arguments."""
+
+import argparse
+import dataclasses
+from typing import Any
+
+from .options import DEFAULT_RANKER, LabelledTicketOptions, TicketOptions
+
+REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("use 1 or more")
+    return int(text)
+
+
+def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
+    group = parser.add_argument_group("a helpdesk's export")
+    for item in dataclasses.fields(options):
+        shape: dict[str, Any] = {"metavar": "NAME"}
+        if item.type is bool:
+            shape = {"action": "store_true"}
+        elif item.type == list[str] | None:
+            shape.update(nargs="+", action="extend")
+        group.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
+
+
+def _add_batch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--skip-bad", action="store_true", help="go on past bad records, and list them")
+    parser.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: a GPU when there is one)")
+    parser.add_argument("--batch-size", type=positive, metavar="N", help="the most records in a batch")
+    parser.add_argument("--batch-tokens", type=positive, metavar="N", help="the most padded tokens in a batch")
+
+
+def _add_replies(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=REPLIES)
+    parser.add_argument("--encoding", default="utf-8-sig", help="a CSV file's encoding (default: UTF-8)")
+
+
+def _add_scoring(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--alpha", type=float, default=0.5, help="the weight of the customer's turns (default: 0.5)")
+    parser.add_argument("--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="the scale of every criterion")
+    parser.add_argument("--json", action="store_true", help="write JSON at full precision, not a table")
+    _add_options(parser, LabelledTicketOptions)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="dialogue-hf", description="Rank replies, label turns and rate dialogues.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, text: str, output: str | None = "write here, not to standard output") -> Any:
+        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        if output:
+            command.add_argument("-o", "--output", metavar="PATH", help=output)
+        return command
+
+    rank = add("rank", "rank each dialogue's candidate replies")
+    _add_replies(rank)
+    rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {DEFAULT_RANKER}, untrained)")
+    rank.add_argument("--layout", choices=["joint", "pairs", "shared"], help="default: the checkpoint's; pairs for NLI")
+    rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
+    _add_batch(rank)
+
+    analyze = add("analyze", "label the turns of support dialogues and rate them")
+    analyze.add_argument("file", metavar="FILE", help="DialEval JSON, chat JSON Lines, a CSV export, or -")
+    analyze.add_argument("--model", action="append", required=True, help="a nugget or quality model; repeat for both")
+    analyze.add_argument(
+        "--format", choices=["jsonl", "csv", "dialeval", "html"], help="default: by --output's ending, else jsonl"
+    )
+    analyze.add_argument(
+        "--bom", action="store_true", help="start CSV output with the mark that tells Excel it is UTF-8"
+    )
+    _add_batch(analyze)
+    _add_options(analyze, TicketOptions)
+
+    score = add("score", "give a run's official scores")
+    score.add_argument("run", metavar="RUN", help="a leaderboard file, the output of rank, or a DialEval submission")
+    score.add_argument("gold", metavar="GOLD", help="the labelled records")
+    _add_scoring(score)
+
+    compare = add("compare", "give runs' bootstrap intervals and a paired significance test")
+    compare.add_argument("gold", metavar="GOLD", help="the labelled records")
+    compare.add_argument("runs", metavar="RUN", nargs="+", help="runs as for score; one run gets only its interval")
+    compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")
+    compare.add_argument("--seed", type=int, default=0)
+    _add_scoring(compare)
+
+    explain = add("explain", "draw one IRRGN decision", "a .png, .svg or .pdf file (default: SVG to standard output)")
+    _add_replies(explain)
+    explain.add_argument("--model", required=True, help="a trained IRRGN checkpoint")
+    explain.add_argument("--id", help="the record to draw (default: the first)")
+    explain.set_defaults(extra="plots")
+    return parser

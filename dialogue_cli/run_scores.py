@@ -1,0 +1,102 @@
+"""Runs scored against their gold, item by item, for `score` and `compare`."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dialogue_bert_hf.dialogues import read_dialogue
+from dialogue_bert_hf.scoring import Scorer
+from dialogue_bert_hf.submissions import read_prediction
+from irrgn_hf.items import read_answer, read_item
+from irrgn_hf.metrics.ranking import item_scores
+
+from .options import LabelledTicketOptions
+from .records import Record, id_key, unique
+from .replies import read_replies
+from .submitted import is_ranking, option_scores, read_run
+from .tickets import read_tickets
+
+# For each measure, its value on each item that the gold labels for it.
+Scores = dict[str, np.ndarray]
+
+
+def _some(ids: Iterable[str]) -> str:
+    ids = list(ids)
+    return ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if len(ids) > 5 else "")
+
+
+def _in_gold_order(run: list[Record], gold: list[Record], name: str) -> list[Record]:
+    for record in run:
+        record.read(is_ranking)  # an unreadable entry is reported as such, not as a missing id
+    by_id = {id_key(record.id): record for record in run}
+    wanted = dict.fromkeys(id_key(record.id) for record in gold)
+    missing, surplus = [key for key in wanted if key not in by_id], [key for key in by_id if key not in wanted]
+    faults = [f"{len(ids)} {kind} ({_some(ids)})" for kind, ids in (("missing", missing), ("surplus", surplus)) if ids]
+    if faults:
+        raise ValueError(f"{name} does not have the gold's ids: {' and '.join(faults)}. Predict each gold item once.")
+    return [by_id[key] for key in wanted]
+
+
+def _answer(record: Any) -> tuple[int, int]:
+    count = len(read_item(record).candidates)
+    answer = read_answer(record, count)
+    if answer is None:
+        raise ValueError("it has no answer to score against. Give a labelled gold; MuTual's test labels are private.")
+    return answer, count
+
+
+def _score_rankings(args: Namespace, runs: list[tuple[str, list[Record]]]) -> list[Scores]:
+    gold = list(unique(read_replies(args.gold, args.encoding)))
+    answers = [record.read(_answer) for record in gold]
+    results = []
+    for name, run in runs:
+        entries = zip(_in_gold_order(run, gold, name), answers, strict=True)
+        scores = [record.read(partial(option_scores, count=count)) for record, (_, count) in entries]
+        results.append(item_scores(scores, [answer for answer, _ in answers]))
+    return results
+
+
+def _score_submissions(args: Namespace, runs: list[tuple[str, list[Record]]]) -> list[Scores]:
+    predicted = [{id(record): record.read(read_prediction) for record in run} for _, run in runs]
+    tickets: list[Record] = list(unique(read_tickets(args.gold, LabelledTicketOptions.from_args(args))))
+    gold = [ticket.read(read_dialogue) for ticket in tickets]
+    ordered = [_in_gold_order(run, tickets, name) for name, run in runs]
+    predictions = [[read[id(record)] for record in run] for read, run in zip(predicted, ordered, strict=True)]
+    scorer = Scorer.for_runs(gold, predictions, args.alpha, args.scale)
+    if not (scorer.labels or scorer.scales):
+        raise ValueError(
+            f"{args.gold} has labels for no task that every run predicts. Check the files and their order."
+        )
+    measures = ["jsd", "rnss"] * bool(scorer.labels) + [f"{m}_{c}" for m in ("nmd", "rsnod") for c in scorer.scales]
+    results = []
+    for run, each in zip(ordered, predictions, strict=True):
+        items = []
+        for record, dialogue, prediction in zip(run, gold, each, strict=True):
+            try:
+                items.append(scorer.score_dialogue(dialogue, prediction))
+            except ValueError as cause:
+                raise record.error(cause) from None
+        results.append({name: np.array([item[name] for item in items if name in item]) for name in measures})
+    return results
+
+
+def score_runs(args: Namespace, paths: list[str]) -> list[Scores]:
+    """Score each run against `args.gold`. All runs get the same measures over the same items."""
+    runs = [(path, read_run(path)) for path in paths]
+    kinds = {run[0].read(is_ranking) for _, run in runs}
+    if len(kinds) > 1:
+        raise ValueError("Some runs are rankings and some are DialEval submissions. Give runs of one kind.")
+    return _score_rankings(args, runs) if kinds.pop() else _score_submissions(args, runs)
+
+
+def measure_name(key: str) -> str:
+    """`R@1`, `JSD` or `NMD A`."""
+    metric, _, criterion = key.partition("_")
+    return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
+
+
+def direction(scores: Scores) -> str:
+    return "higher is better" if "mrr" in scores else "lower is better"

@@ -1,0 +1,82 @@
+"""Which side a message's sender is on, and how messages become turns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .options import TicketOptions
+
+IGNORE = "ignore"
+COMMON_NAMES = {
+    **dict.fromkeys(
+        ("customer", "user", "client", "end-user", "end user", "end_user", "requester", "visitor"), "customer"
+    ),
+    **dict.fromkeys(("客户", "顾客", "用户"), "customer"),
+    **dict.fromkeys(
+        ("helpdesk", "help desk", "agent", "support", "assistant", "operator", "staff", "客服"), "helpdesk"
+    ),
+}
+
+
+class Senders:
+    def __init__(self, options: TicketOptions) -> None:
+        flagged: dict[str, str] = {}
+        for side in ("customer", "helpdesk", IGNORE):
+            for name in getattr(options, f"{side}_senders") or ():
+                if flagged.setdefault(name.strip().casefold(), side) != side:
+                    raise ValueError(f"Two flags name the sender {name!r}. Keep it in one.")
+        if options.other_senders not in (None, "customer", "helpdesk", IGNORE):
+            raise ValueError(f"--other-senders is {options.other_senders!r}. Use customer, helpdesk or ignore.")
+        self.sides, self.others, self.merge = COMMON_NAMES | flagged, options.other_senders, options.merge
+
+    def side(self, name: str) -> str | None:
+        """Return `customer`, `helpdesk`, `ignore`, or `None` for a sender that no flag accounts for."""
+        name = name.strip().casefold()
+        return self.sides.get(name, self.others if name else None)
+
+
+def unknown_senders(names: list[str]) -> str:
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return (
+        f"unknown sender {', '.join(f'{name!r:.60}' for name in names[:10])}{more}. Assign each with "
+        "--helpdesk-senders or --customer-senders, leave it out with --ignore-senders, or use --other-senders."
+    )
+
+
+@dataclass
+class Message:
+    """A message of the input. `turn` counts from 0, and stays `None` for one that is left out."""
+
+    sender: str
+    side: str
+    text: str
+    row: int | None = None  # among the data rows of a CSV export
+    turn: int | None = None
+
+
+def make_turns(messages: list[Message], merge: bool) -> list[dict[str, Any]]:
+    """Return DialEval turns, and note in each message the turn that it went to."""
+    turns: list[dict[str, Any]] = []
+    for message in messages:
+        if message.side != IGNORE:
+            if not (merge and turns and turns[-1]["sender"] == message.side):
+                turns.append({"sender": message.side, "utterances": []})
+            turns[-1]["utterances"].append(message.text)
+            message.turn = len(turns) - 1
+    if messages and not turns:
+        raise ValueError("all its messages are left out, so it has no turns. Remove it, or assign its senders.")
+    return turns
+
+
+def turn_labels(messages: list[Message], labels: list[Any], what: str) -> list[Any]:
+    """Turn one annotator's label for each message into one for each turn."""
+    by_turn: dict[int, Any] = {}
+    for message, label in zip(messages, labels, strict=True):
+        if message.turn is not None:
+            earlier = by_turn.get(message.turn)
+            if earlier and label and str(earlier).casefold() != str(label).casefold():
+                raise ValueError(
+                    f"{what} gives the merged turn {message.turn + 1} both {earlier!r} and {label!r}. "
+                    "Keep one, or leave out --merge."
+                )
+            by_turn[message.turn] = earlier or label
+    return list(by_turn.values())

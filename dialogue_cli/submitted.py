@@ -1,0 +1,67 @@
+"""A run's file: a leaderboard, the output of `rank`, or a DialEval submission."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from irrgn_hf.common_processing import lower_keys
+from irrgn_hf.items import option_index, option_letter
+from irrgn_hf.mutual import leaderboard_id
+
+from .records import Record, numbered_lines, open_input, read_records, source_name, unique
+from .tables import opening
+
+
+def for_leaderboard(records: Iterable[Record]) -> Iterator[Record]:
+    """Mark as faulty each record whose id a leaderboard cannot hold."""
+    for record in unique(records):
+        try:
+            leaderboard_id(record.id)
+        except ValueError as error:
+            record.fault = record.fault or str(error)
+        yield record
+
+
+def _read_leaderboard(path: str) -> Iterator[Record]:
+    position = 0
+    with open_input(path) as stream:
+        for number, raw in numbered_lines(stream):
+            where = f"{source_name(path)}, line {number}"
+            try:
+                line = raw.decode("utf-8-sig").strip()
+                separator = next((mark for mark in "\t,;|" if mark in line), " ")
+                cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator)) if cell.strip()]
+            except (UnicodeDecodeError, csv.Error):
+                raise ValueError(f"{where}: it is not a line of UTF-8 text. Save the file as UTF-8.") from None
+            order = [option_index(cell) for cell in cells[1:]]
+            if cells and (position or 0 in order):  # a line before the first that names option A is a title
+                yield Record(where, position, {"id": cells[0], "order": order})
+                position += 1
+
+
+def read_run(path: str) -> list[Record]:
+    records = list(unique(read_records(path) if opening(path) in (b"{", b"[") else _read_leaderboard(path)))
+    if not records:
+        raise ValueError(f"{path} holds no predictions. Give a DialEval submission, or lines such as: dev_1 B A C D")
+    return records
+
+
+def is_ranking(record: Any) -> bool:
+    return not {"order", "ranking"}.isdisjoint(lower_keys(record, "a run's entry"))
+
+
+def option_scores(record: Any, count: int) -> list[float]:
+    """Return a score for each of `count` options. The output of `rank` keeps its logits, and so its ties."""
+    fields = lower_keys(record, "a run's entry")
+    try:
+        if "order" in fields:
+            pairs = [(index, -float(place)) for place, index in enumerate(fields["order"])]
+        else:
+            pairs = [(entry["index"], float(entry["logit"])) for entry in fields["ranking"]]
+        scores = dict(pairs)
+        if len(pairs) == count and not any(map(math.isnan, scores.values())):
+            return [scores[index] for index in range(count)]
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ValueError(f"it must rank each of its {count} options once, A to {option_letter(count - 1)}. Correct it.")

@@ -1,0 +1,141 @@
+"""CSV files as spreadsheets and helpdesks save them: any usual separator, a title above the header, empty rows."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice, product
+from pathlib import Path
+from typing import Any
+
+from .records import BOM, MAX_RECORD_BYTES, open_input, source_name
+
+SEPARATORS = ",;\t|"
+HEADER_LINES = 100  # the header must be among the first so many lines
+
+
+@dataclass
+class Row:
+    line: int
+    cells: list[str]  # as many as the header has
+    fault: str | None = None
+
+
+@dataclass
+class Table:
+    name: str
+    header: list[str]  # as `column_key` spells them
+    rows: Iterator[Row]
+
+    def column(self, names: Iterable[str]) -> int | None:
+        """Return the position of the first of these names that the header has."""
+        for name in map(column_key, names):
+            if self.header.count(name) > 1:
+                raise ValueError(f"{self.name} has two columns named {name!r}. Rename one.")
+            if name in self.header:
+                return self.header.index(name)
+        return None
+
+    def required_column(self, name: str) -> int:
+        found = self.column([name])
+        if found is None:
+            raise ValueError(f"{self.name} has no column {name!r}. Name one of: {', '.join(self.header)}.")
+        return found
+
+
+def column_key(name: str) -> str:
+    """Spell `Ticket ID`, `ticket-id` and `ticketId` as `ticket_id`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("\ufeff", ""))
+    return re.sub(r"[\s_.-]+", "_", words.casefold()).strip("_")
+
+
+def is_table(path: str | Path) -> bool:
+    """Whether to read this as CSV: by its ending or, without a telling one, by not opening as JSON does."""
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{path} is a spreadsheet. Save it as CSV (UTF-8).")
+    if Path(path).is_dir() or suffix in (".json", ".jsonl", ".ndjson", ".parquet"):
+        return False
+    if suffix in (".csv", ".tsv"):
+        return True
+    return opening(path) not in (b"{", b"[", b"")
+
+
+def opening(path: str | Path) -> bytes:
+    """Return the first byte of a file's content, without consuming standard input."""
+    if str(path) != "-" and Path(path).exists() and not Path(path).is_file():
+        raise ValueError(f"{path} is not a plain file. To read a pipe, send it to standard input and name it as -.")
+    with open_input(path) as stream:
+        buffered: Any = stream
+        return bytes(buffered.peek(4096).removeprefix(BOM).lstrip()[:1])
+
+
+def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+    try:
+        while line := text.readline(MAX_RECORD_BYTES + 1):
+            if len(line) > MAX_RECORD_BYTES:
+                raise ValueError(f"{name} has a line over the limit of {MAX_RECORD_BYTES >> 20} MiB. Split it.")
+            yield line
+    except UnicodeError:
+        raise ValueError(
+            f"{name} is not {text.encoding.removesuffix('-sig').upper()} text. Save it as CSV (UTF-8), or name its "
+            "encoding, as in --encoding utf-16, cp1252 or gbk."
+        ) from None
+
+
+def _rows(lines: Iterator[str], separator: str, header: list[str], offset: int, name: str) -> Iterator[Row]:
+    # Strict, because an unclosed quote would otherwise swallow the following rows without a word.
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    line = offset + 1
+    try:
+        for cells in reader:
+            fault = None
+            if any(cell.strip() for cell in cells[len(header) :]):
+                fault = f"it has {len(cells)} cells under {len(header)} columns. Quote text that holds {separator!r}."
+            cells = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells[: len(header)]]
+            cells += [""] * (len(header) - len(cells))
+            repeated = column_key(cells[0][:200]) == header[0] and list(map(column_key, cells)) == header
+            if (fault or any(cells)) and not repeated:
+                yield Row(line, cells, fault)
+            line = offset + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"{name}, line {line}: the row is not valid CSV ({error}). Close its quotes, and double any quote in them."
+        ) from None
+
+
+def _find_header(
+    top: list[str], is_header: Callable[[list[str]], bool], name: str, remedy: str
+) -> tuple[int, str, list[str]]:
+    """Return the header's line number, separator and columns."""
+    widest: list[str] = []
+    for (number, line), separator in product(enumerate(top, 1), SEPARATORS):
+        cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True), [])
+        header = [column_key(cell) for cell in cells]
+        if is_header(header):
+            return number, separator, header
+        widest = max(widest, header, key=len) if number <= 5 else widest
+    if any("\0" in line for line in top):
+        raise ValueError(f"{name} is not UTF-8 text. Save it as CSV (UTF-8), or try --encoding utf-16.")
+    raise ValueError(f"{name} has no header with the needed columns; it opens with: {', '.join(widest):.300}. {remedy}")
+
+
+@contextmanager
+def open_table(path: str | Path, encoding: str, is_header: Callable[[list[str]], bool], remedy: str) -> Iterator[Table]:
+    """Open a table at the first line that, under some separator, `is_header` accepts. Its rows stream."""
+    name = source_name(path)
+    csv.field_size_limit(MAX_RECORD_BYTES)
+    with open_input(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding=encoding, newline="")
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no encoding. Use a name such as utf-8, utf-16 or gbk.") from None
+        try:
+            lines = _lines(text, name)
+            top = list(islice(lines, HEADER_LINES))
+            number, separator, header = _find_header(top, is_header, name, remedy)
+            yield Table(name, header, _rows(chain(top[number:], lines), separator, header, number, name))
+        finally:
+            text.detach()
