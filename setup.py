@@ -3,6 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.9,<4"]
+DEMO = [*PLOTS, "gradio>=6.34,<7"]
 
 setup(
     name="dialogue-hf",
@@ -19,6 +20,7 @@ setup(
     package_data={
         "": ["py.typed"],
         "dialogue_bert_hf": ["report.html"],
+        "hub_cards": ["*.md", "metrics/*.md"],
         "dialogue_examples": ["recipes/*.yaml", "samples/*.*", "samples/*/*"],
     },
     entry_points={"console_scripts": ["dialogue-hf = dialogue_cli.main:main"]},
@@ -41,6 +43,7 @@ setup(
     ],
     extras_require={
         "plots": PLOTS,
-        "dev": [*PLOTS, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "demo": DEMO,
+        "dev": [*DEMO, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
 )

@@ -46,8 +46,8 @@ def _histogram(ratings: list[dict[str, Any]]) -> dict[str, Any]:
     return {"low": low, "high": high, "mean": np.mean(expected), "bars": bars}
 
 
-def render_report(analyses: Sequence[Analysis]) -> Iterator[str]:
-    """Yield the page in pieces: the distribution of each score, then the dialogues, worst first."""
+def render_report(analyses: Sequence[Analysis], overview: bool = True) -> Iterator[str]:
+    """Yield the page in pieces: an overview of the scores and labels, then the dialogues, worst first."""
     quality = [item.quality for item in analyses if item.quality]
     turns = [turn for item in analyses for turn in item.nuggets or ()]
     labels = dict.fromkeys(label for turn in turns for label in turn["probabilities"])
@@ -57,5 +57,6 @@ def render_report(analyses: Sequence[Analysis]) -> Iterator[str]:
         histograms={name: _histogram([rated[name] for rated in quality]) for name in (quality[0] if quality else ())},
         # Steps of the golden angle keep any number of hues apart.
         hues={label: round(index * 137.5 + 20) % 360 for index, label in enumerate(labels)},
+        overview=overview,
         counts=Counter(turn["label"] for turn in turns),
     )

@@ -13,10 +13,10 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
+from hub_cards.loading import choose_device
 from irrgn_hf.common_pipeline import windows
 
 from .output import open_output
-from .pipelines import choose_device
 from .records import Record, RecordError, check_exists, source_name
 
 R = TypeVar("R", bound=Record)

@@ -4,8 +4,6 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-DEFAULT_RANKER = "cross-encoder/nli-deberta-v3-xsmall"
-
 
 def flag(text: str, default: Any = None) -> Any:
     return field(default=default, metadata={"help": text})

@@ -4,8 +4,11 @@ import argparse
 import dataclasses
 from typing import Any
 
-from .options import DEFAULT_RANKER, LabelledTicketOptions, TicketOptions
+from hub_cards import DEFAULT_RANKER
 
+from .options import LabelledTicketOptions, TicketOptions
+
+DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
 
 
@@ -28,7 +31,7 @@ def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-bad", action="store_true", help="go on past bad records, and list them")
-    parser.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: a GPU when there is one)")
+    parser.add_argument("--device", help=DEVICE)
     parser.add_argument("--batch-size", type=positive, metavar="N", help="the most records in a batch")
     parser.add_argument("--batch-tokens", type=positive, metavar="N", help="the most padded tokens in a batch")
 
@@ -91,4 +94,20 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--model", required=True, help="a trained IRRGN checkpoint")
     explain.add_argument("--id", help="the record to draw (default: the first)")
     explain.set_defaults(extra="plots")
+
+    publish = add("publish", "upload a model, the metrics or the demo to the Hub", output=None)
+    publish.add_argument("folder", metavar="DIR", nargs="?", help="a model's folder")
+    publish.add_argument("repo_id", metavar="REPO_ID", nargs="?", help="its name on the Hub, as owner/name")
+    publish.add_argument("--metrics", metavar="OWNER", help="publish the six metrics as this owner's Spaces")
+    publish.add_argument("--demo", metavar="SPACE_ID", help="publish the demo as this Space")
+    publish.add_argument("--model", action="append", help="the Hub name of a model for --demo; repeat for each task")
+    publish.add_argument("--private", action="store_true", help="create private repositories, and refuse public ones")
+    publish.add_argument("--dry-run", action="store_true", help="list what would be uploaded, without the network")
+
+    demo = add("demo", "serve a web page for trying models", output=None)
+    demo.add_argument("--model", action="append", help="repeat for each task (default: the untrained NLI ranker)")
+    demo.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
+    demo.add_argument("--port", type=int, help="default: the first free port from 7860")
+    demo.add_argument("--device", help=DEVICE)
+    demo.set_defaults(extra="demo")
     return parser

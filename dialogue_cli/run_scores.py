@@ -92,11 +92,5 @@ def score_runs(args: Namespace, paths: list[str]) -> list[Scores]:
     return _score_rankings(args, runs) if kinds.pop() else _score_submissions(args, runs)
 
 
-def measure_name(key: str) -> str:
-    """`R@1`, `JSD` or `NMD A`."""
-    metric, _, criterion = key.partition("_")
-    return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
-
-
 def direction(scores: Scores) -> str:
     return "higher is better" if "mrr" in scores else "lower is better"

@@ -3,18 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from dialogue_bert_hf.transcripts import COMMON_SENDERS
+
 from .options import TicketOptions
 
 IGNORE = "ignore"
-COMMON_NAMES = {
-    **dict.fromkeys(
-        ("customer", "user", "client", "end-user", "end user", "end_user", "requester", "visitor"), "customer"
-    ),
-    **dict.fromkeys(("客户", "顾客", "用户"), "customer"),
-    **dict.fromkeys(
-        ("helpdesk", "help desk", "agent", "support", "assistant", "operator", "staff", "客服"), "helpdesk"
-    ),
-}
 
 
 class Senders:
@@ -26,7 +19,7 @@ class Senders:
                     raise ValueError(f"Two flags name the sender {name!r}. Keep it in one.")
         if options.other_senders not in (None, "customer", "helpdesk", IGNORE):
             raise ValueError(f"--other-senders is {options.other_senders!r}. Use customer, helpdesk or ignore.")
-        self.sides, self.others, self.merge = COMMON_NAMES | flagged, options.other_senders, options.merge
+        self.sides, self.others, self.merge = COMMON_SENDERS | flagged, options.other_senders, options.merge
 
     def side(self, name: str) -> str | None:
         """Return `customer`, `helpdesk`, `ignore`, or `None` for a sender that no flag accounts for."""

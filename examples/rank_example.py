@@ -6,9 +6,7 @@ import torch
 from transformers import AutoModel, AutoProcessor
 
 import irrgn_hf  # noqa: F401  (registers IRRGN with the Auto classes)
-
-DIALOGUE = ["Shall we cycle to the beach?", "My bike has a flat tyre, but the tram goes there too."]
-CANDIDATES = ["Good, get your bike.", "Then let's take the tram.", "A pity that no tram goes there."]
+from hub_cards.card_examples import REPLIES
 
 
 def main() -> None:
@@ -18,13 +16,14 @@ def main() -> None:
 
     model = AutoModel.from_pretrained(folder)
     processor = AutoProcessor.from_pretrained(folder)
+    record = REPLIES["en"]
     with torch.no_grad():
-        scores = model(**processor({"dialogue": DIALOGUE, "candidates": CANDIDATES})).logits[0].softmax(-1)
+        scores = model(**processor(record)).logits[0].softmax(-1)
 
-    print("\nDialogue:", *DIALOGUE, sep="\n  ")
+    print("\nDialogue:", *record["dialogue"], sep="\n  ")
     print("Replies, best first:")
     for index in scores.argsort(descending=True):
-        print(f"  {scores[index]:.3f}  {CANDIDATES[index]}")
+        print(f"  {scores[index]:.3f}  {record['candidates'][index]}")
 
 
 if __name__ == "__main__":

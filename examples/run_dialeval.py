@@ -17,7 +17,8 @@ from dialogue_cli.output import write_json
 from dialogue_cli.training import dialeval
 from dialogue_cli.training.arguments import find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import is_checkpoint, load_model, optimizer_for
-from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
+from dialogue_cli.training.release import Release
+from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
 from dialogue_cli.training.splits import sample_training
 
 HERE = Path(__file__).parent
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
 
     splits = dialeval.read_dialogue_splits(settings, HERE / "samples" / "helpdesk_en")
     gold = dialeval.read_gold(splits, script.task)
+    release = Release(settings, splits, dialeval.dialogue_texts)
     labels = {} if is_checkpoint(settings) else dialeval.label_fields(script, gold.get("train", []))
 
     model, processor = load_model(settings, MODELS[script.task], **labels)
@@ -64,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
             write_json(path, entries, indent=None)
     if "dev" in gold:
         results.update(dialeval.baseline_scores(scorer, gold))
-    save_results(trainer, results)
+    release.finish(trainer, results)
     if "dev" in gold and trainer.is_world_process_zero():
         dialeval.report_against_prior(results)
     return results

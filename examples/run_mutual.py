@@ -14,11 +14,12 @@ from dialogue_cli.replies import read_replies
 from dialogue_cli.submitted import for_leaderboard
 from dialogue_cli.training.arguments import ScriptArguments, find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import load_model, optimizer_for
-from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, save_results, train
+from dialogue_cli.training.release import Release
+from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
 from dialogue_cli.training.splits import read_splits, sample_training
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics import compute_metrics
-from irrgn_hf.mutual import dialogue_key, leaderboard_line
+from irrgn_hf.mutual import dialogue_key, item_texts, leaderboard_line
 
 HERE = Path(__file__).parent
 
@@ -29,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     settings = parse_settings(recipe_path, flags, ScriptArguments, IRRGNConfig, __doc__)
 
     splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key, read_replies)
+    release = Release(settings, splits, item_texts)
     sample_training(splits, settings)
     outputs = prediction_files(splits, settings.training.output_dir, ".tsv")
     for name in outputs:  # a bad id must stop the run now, not after hours of training
@@ -57,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
         for path in paths if trainer.is_world_process_zero() else ():
             with open_output(path) as stream:
                 stream.writelines(lines)
-    save_results(trainer, results)
+    release.finish(trainer, results)
     return results
 
 

@@ -24,6 +24,11 @@ def dialogue_key(record: Any) -> str:
     return re.sub(r"\W+", "", read_item(record).turns[0].lower())
 
 
+def item_texts(record: Any) -> list[str]:
+    item = read_item(record)
+    return item.turns + item.candidates
+
+
 def leaderboard_id(item_id: object) -> str:
     name = str(item_id).strip()
     if not name or re.search(r"[\t\r\n]", name):

@@ -6,6 +6,7 @@ import tempfile
 _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
 os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
 os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
+os.environ.update(HF_HUB_DISABLE_XET="1")
 os.environ.pop("HF_TOKEN", None)
 
 import pytest  # noqa: E402

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from dialogue_bert_hf.report import Analysis
+from hub_cards.loading import load_pipeline
 
 from ..analysis_formats import WRITERS
 from ..batch import Job
 from ..options import TicketOptions
-from ..pipelines import load_pipeline
 from ..records import unique
 from ..senders import Message
 from ..tickets import Ticket, read_tickets

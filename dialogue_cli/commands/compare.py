@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from hub_cards.model_card import measure_name
+
 from ..output import open_output
-from ..run_scores import direction, measure_name, score_runs
+from ..run_scores import direction, score_runs
 from ..significance import interval, tukey_hsd
 
 

@@ -3,11 +3,11 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from hub_cards.loading import choose_device, is_trained, load_pipeline
 from irrgn_hf.drawing import draw_decision, save_figure
 from irrgn_hf.explanation import explain
 
 from ..output import replacing
-from ..pipelines import choose_device, is_trained, load_pipeline
 from ..records import id_key, source_name
 from ..replies import read_replies
 

@@ -1,11 +1,11 @@
 import json
 from argparse import Namespace
 
+from hub_cards import DEFAULT_RANKER
+from hub_cards.loading import is_trained, load_pipeline
 from irrgn_hf.mutual import leaderboard_line
 
 from ..batch import Job
-from ..options import DEFAULT_RANKER
-from ..pipelines import is_trained, load_pipeline
 from ..replies import read_replies
 from ..submitted import for_leaderboard
 

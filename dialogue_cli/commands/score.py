@@ -2,8 +2,10 @@ import json
 from argparse import Namespace
 from typing import Any
 
+from hub_cards.model_card import measure_name
+
 from ..output import open_output
-from ..run_scores import direction, measure_name, score_runs
+from ..run_scores import direction, score_runs
 
 
 def _official_shape(means: dict[str, float]) -> dict[str, Any]:

@@ -27,6 +27,10 @@ class ScriptArguments:
     max_eval_samples: int | None = flag("Evaluate on the first so many records.")
     trainable_layers: int | None = flag("Train only the encoder's top N layers, and not its embeddings. -1 is all.")
     head_learning_rate: float | None = flag("The learning rate of the new layers. Default: --learning_rate.")
+    language: str | None = flag("For the card: the data's language code, such as en or zh.")
+    license: str | None = flag("For the card: the Hub's identifier of the licence that you give the model.")
+    data_name: str | None = flag("For the card: what your data is called.")
+    data_terms: str | None = flag("For the card: who made and labelled your data, and its terms of use.")
 
 
 @dataclass

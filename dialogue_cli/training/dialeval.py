@@ -53,10 +53,10 @@ def read_dialogue_splits(settings: Settings, sample: Path) -> dict[str, Split]:
     """`read_splits` for DialEval JSON, chat messages or a labelled CSV export, under the sender flags."""
     senders = Senders(settings.script)
     read = partial(read_tickets, options=settings.script)
-    return read_splits(settings, sample, _dialogue_key, read, lambda row: as_ticket(row, senders, with_labels=True))
+    return read_splits(settings, sample, dialogue_texts, read, lambda row: as_ticket(row, senders, with_labels=True))
 
 
-def _dialogue_key(record: Any) -> tuple[str, ...]:
+def dialogue_texts(record: Any) -> tuple[str, ...]:
     return tuple(read_dialogue(record, with_annotations=False).texts)
 
 

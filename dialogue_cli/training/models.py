@@ -5,7 +5,8 @@ from typing import Any
 from torch import nn
 from transformers import Trainer, set_seed
 
-from ..checkpoints import load_tokenizer, read_config
+from hub_cards.checkpoints import load_tokenizer, read_config
+
 from .arguments import Settings
 
 

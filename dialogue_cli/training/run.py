@@ -12,7 +12,7 @@ from tqdm import tqdm
 from transformers import Trainer
 from transformers.trainer_utils import get_last_checkpoint
 
-from ..output import tell, write_json
+from ..output import tell
 from .splits import Split
 
 
@@ -57,14 +57,6 @@ def prediction_files(splits: dict[str, Split], folder: str, suffix: str) -> dict
     names = {"dev": ["eval_predictions"], "test": []}
     names["test" if "test" in splits else "dev"].append("predictions")
     return {split: [Path(folder, name + suffix) for name in names[split]] for split in names if split in splits}
-
-
-def save_results(trainer: Trainer, results: dict[str, Any]) -> None:
-    """Write the model with its processor, and `all_results.json`."""
-    trainer.save_model()
-    if trainer.is_world_process_zero():
-        write_json(Path(trainer.args.output_dir, "all_results.json"), dict(sorted(results.items())))
-        trainer.log_metrics("final", results)
 
 
 def exit_on_error(main: Callable[[], object]) -> None:

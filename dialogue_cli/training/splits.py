@@ -21,6 +21,14 @@ SUFFIXES = ("", ".json", ".jsonl", ".parquet", ".csv", ".tsv")
 class Split:
     source: str
     records: list[Record]
+    first: Record  # of the whole source, by which a card knows a public corpus
+
+
+def _whole(source: str, records: Iterable[Record]) -> Split:
+    records = list(records)
+    if not records:
+        raise ValueError(f"{source} holds no records. Check the path.")
+    return Split(source, records, records[0])
 
 
 def _split_paths(folder: Path) -> dict[str, Path]:
@@ -53,7 +61,7 @@ def _dataset_splits(name: str, config_name: str | None, adapt: Callable[[Record]
         except datasets.exceptions.DatasetGenerationError as error:
             raise ValueError(f"datasets cannot read {name} ({error.__cause__}). Try --data_dir.") from None
     return {
-        split: Split(name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])])
+        split: _whole(name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])])
         for split, keys in SPLIT_NAMES.items()
         for key in keys
         if key in loaded
@@ -87,11 +95,8 @@ def read_splits(
         "test": training.do_predict is not False,
     }
     splits = _dataset_splits(script.dataset_name, script.dataset_config_name, adapt_row) if script.dataset_name else {}
-    splits.update({name: Split(str(path), list(read(path))) for name, path in paths.items() if wanted[name]})
+    splits.update({name: _whole(str(path), read(path)) for name, path in paths.items() if wanted[name]})
     splits = {name: split for name, split in splits.items() if wanted[name]}
-    for split in splits.values():
-        if not split.records:
-            raise ValueError(f"{split.source} holds no records. Check the path.")
     if (training.do_train or script.validation_split) and "train" not in splits:
         raise ValueError("There is nothing to train on. Give --train_file, or a --data_dir that holds train.")
     if script.validation_split:
@@ -117,8 +122,8 @@ def hold_out(split: Split, share: float, dialogue_key: Callable[[Any], Hashable]
     held = set(random.Random(0).sample(dialogues, min(len(dialogues) - 1, max(1, round(share * len(dialogues))))))
     pairs = list(zip(split.records, keys, strict=True))
     return (
-        Split(split.source, [record for record, key in pairs if key not in held]),
-        Split(split.source, [record for record, key in pairs if key in held]),
+        Split(split.source, [record for record, key in pairs if key not in held], split.first),
+        Split(split.source, [record for record, key in pairs if key in held], split.first),
     )
 
 

@@ -21,3 +21,6 @@ save_total_limit: 2
 load_best_model_at_end: true
 metric_for_best_model: jsd
 greater_is_better: false
+language: en
+data_name: DCH-2
+data_terms: Released by the NTCIR DialEval organisers only under a signed agreement.

@@ -1,0 +1,7 @@
+from argparse import Namespace
+
+from hub_cards.demo import build_demo, launch
+
+
+def run(args: Namespace) -> None:
+    launch(build_demo(args.model or [], args.device), server_name=args.host, server_port=args.port)

@@ -1,0 +1,109 @@
+"""What makes a run's folder a whole repository: the model, its results, its card, and the upload if asked for."""
+
+import json
+import platform
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub.utils import validate_repo_id
+from transformers import Trainer
+
+from hub_cards.corpora import Corpus, recognise
+from hub_cards.loading import load_pipeline
+from hub_cards.model_card import RunFacts, endpoint_files, render_card
+from hub_cards.publishing import connect, full_name, publish
+from hub_cards.repositories import model_repository
+
+from ..output import open_output, tell, write_json
+from .arguments import Settings
+from .splits import Split
+
+HYPERPARAMETERS = (
+    "learning_rate", "lr_scheduler_type", "warmup_steps", "optim", "adam_beta1", "adam_beta2", "weight_decay",
+    "max_grad_norm", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size", "bf16", "fp16", "seed",
+)  # fmt: skip
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cpu":
+        return f"{torch.get_num_threads()} CPU thread(s) ({platform.machine()})"
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+class Release:
+    """Make this before `Trainer`: it checks `--push_to_hub` early, and takes the upload over from `Trainer`."""
+
+    def __init__(self, settings: Settings, splits: dict[str, Split], texts_of: Callable[[Any], Sequence[str]]) -> None:
+        self.settings, self.repo_id = settings, None
+        script, training = settings.script, settings.training
+        hub_data = None if Path(script.dataset_name or ".").exists() else script.dataset_name
+        self.data = {
+            name: recognise(split.first.read(texts_of))
+            or Corpus(script.data_name or hub_data or "unnamed data", None, script.data_terms)
+            for name, split in splits.items()
+        }
+        if training.push_to_hub:  # Trainer would upload the whole folder, under a card of its own
+            training.push_to_hub = False
+            name = training.hub_model_id or Path(training.output_dir).resolve().name
+            validate_repo_id(name)
+            self.repo_id = full_name(connect(training.hub_token), name)
+
+    def finish(self, trainer: Trainer, results: dict[str, Any]) -> None:
+        training = self.settings.training
+        folder = Path(training.output_dir)
+        # Evaluating a model in its own folder must not cost it its card and its training figures.
+        in_place = (
+            "train" not in self.data and folder.resolve() == Path(self.settings.script.model_name_or_path).resolve()
+        )
+        if not in_place:
+            trainer.save_model()
+        if not trainer.is_world_process_zero():
+            return
+        record = folder / "all_results.json"
+        earlier = json.loads(record.read_text(encoding="utf-8")) if in_place and record.exists() else {}
+        write_json(record, dict(sorted({**earlier, **results}.items())))
+        trainer.log_metrics("final", results)
+        if not in_place:
+            for name, text in {"README.md": self._card(trainer, results), **endpoint_files()}.items():
+                with open_output(folder / name) as stream:
+                    stream.write(text)
+        if self.repo_id:
+            self._push(self.repo_id)
+
+    def _card(self, trainer: Trainer, results: dict[str, Any]) -> str:
+        script, training = self.settings.script, self.settings.training
+        hyperparameters = {name: getattr(training, name) for name in HYPERPARAMETERS}
+        hyperparameters.update(epochs=trainer.state.epoch, steps=trainer.state.global_step)
+        hyperparameters.update(head_learning_rate=script.head_learning_rate, trainable_layers=script.trainable_layers)
+        used = {name: getattr(value, "value", value) for name, value in hyperparameters.items() if value is not None}
+        facts = RunFacts(
+            results=results,
+            hyperparameters=used if "train" in self.data else {},
+            training_data=self.data.get("train"),
+            evaluation_data=self.data.get("dev"),
+            evaluation_split="held-out" if script.validation_split else "dev",
+            hardware=_hardware(training.device),
+            language=script.language or next(iter(self.data.values())).language,
+            license=script.license,
+        )
+        # The examples come from the saved files, as a user's answers will. The model in memory may be sharded.
+        return render_card(load_pipeline(training.output_dir, torch.device("cpu")), training.output_dir, facts)
+
+    def _push(self, repo_id: str) -> None:
+        training = self.settings.training
+        try:
+            repository = model_repository(training.output_dir, repo_id)
+            api, private = connect(training.hub_token), bool(training.hub_private_repo)
+            tell(f"Published {publish(api, repository, private, training.hub_revision)}")
+        except OSError as error:
+            words = [
+                "dialogue-hf",
+                "publish",
+                training.output_dir,
+                repo_id,
+                *["--private"] * bool(training.hub_private_repo),
+            ]
+            raise OSError(f"{error} The model is saved. To upload it, run: {shlex.join(words)}") from None

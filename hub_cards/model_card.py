@@ -1,0 +1,131 @@
+"""A model's card, written from what its run measured and from the model's own answers."""
+
+import dataclasses
+import html
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import torch
+import transformers
+from huggingface_hub import EvalResult, ModelCardData
+
+from .card_examples import as_transcript, example_for
+from .corpora import Corpus
+
+HERE = Path(__file__).parent
+MEASURE = re.compile(r"eval_(recall_at_[0-9]+|mrr|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
+MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
+# The Hub knows none of our tasks, and shows a stored example only under a task that it knows.
+PIPELINE_TAG = "text-classification"
+MODEL_REQUIREMENTS = "torch>=2.13,<3\ntransformers>=5.27.1,<6\n"
+
+
+@dataclass
+class RunFacts:
+    """What a training run knows. What is `None` or empty is left out of the card, never guessed."""
+
+    results: dict[str, Any] = field(default_factory=dict)
+    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    training_data: Corpus | None = None
+    evaluation_data: Corpus | None = None
+    evaluation_split: str = "dev"
+    hardware: str | None = None
+    language: str | None = None
+    license: str | None = None
+
+
+def measure_name(key: str) -> str:
+    """`R@1`, `JSD` or `NMD A`."""
+    metric, _, criterion = key.partition("_")
+    return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
+
+
+def plain(value: Any) -> str:
+    """Make a user's text stay text in Markdown."""
+    return re.sub(r"([\\`*_\[\]|~$!])", r"\\\1", html.escape(" ".join(str(value).split()), quote=False))
+
+
+def model_line(name: str) -> str:
+    return f"MODEL = {json.dumps(name)}".replace("`", "\\u0060")
+
+
+def _widget(task: str, example: dict[str, Any], result: Any) -> list[dict[str, Any]]:
+    """The model's own answers, in the Hub's shape for text classification."""
+    transcript = as_transcript(example)
+    if task == "response-selection":
+        shown = [("Which reply fits?", {entry["text"]: entry["score"] for entry in result})]
+    elif task == "nugget-detection":
+        shown = [(f"Turn {number}", turn["probabilities"]) for number, turn in enumerate(result, 1) if turn["label"]]
+    else:
+        shown = [(f"Quality: {name}", rated["probabilities"]) for name, rated in result.items()]
+    return [
+        {
+            "example_title": title,
+            "text": transcript,
+            "output": [{"label": label, "score": p} for label, p in sorted(scores.items(), key=lambda item: -item[1])],
+        }
+        for title, scores in shown
+    ]
+
+
+def _settings(config: Any) -> dict[str, Any]:
+    hidden = {item.name for item in dataclasses.fields(transformers.PreTrainedConfig)}
+    hidden |= {"encoder_config", "encoder_name", "format_version"}
+    values = {item.name: getattr(config, item.name) for item in dataclasses.fields(config) if item.name not in hidden}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
+    """Return `README.md` for the pipeline's model. `name` is the folder or Hub name that its snippet loads."""
+    config, task = pipe.model.config, pipe.task
+    example = example_for(task, facts.language)
+    result = pipe(example)
+    measures = {match[1]: value for key, value in facts.results.items() if (match := MEASURE.fullmatch(key))}
+    data = facts.evaluation_data or Corpus("unnamed data")
+    where = {"dataset_name": data.name, "dataset_type": re.sub(r"\W+", "-", data.name.lower()).strip("-")}
+    metadata = ModelCardData(
+        model_name=Path(name).resolve().name,
+        base_model=config.encoder_name,
+        language=facts.language,
+        license=facts.license,
+        library_name="transformers",
+        pipeline_tag=PIPELINE_TAG,
+        tags=["dialogue-hf", task, "custom_code"],
+        eval_results=[
+            EvalResult(
+                task,
+                metric_type=key,
+                metric_name=measure_name(key),
+                metric_value=value,
+                dataset_split=facts.evaluation_split,
+                **where,
+            )
+            for key, value in measures.items()
+        ]
+        or None,
+        widget=_widget(task, example, result),
+    )
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters.update(plain=plain, measure_name=measure_name)
+    return environment.from_string((HERE / "model_card.md").read_text(encoding="utf-8")).render(
+        metadata=metadata.to_yaml(),
+        title=metadata.model_name,
+        task=task,
+        config=config,
+        facts=facts,
+        measures=measures,
+        settings=_settings(config),
+        parameters=pipe.model.num_parameters(),
+        model_line=model_line(name),
+        example=json.dumps(example, ensure_ascii=False),
+        versions=f"transformers {transformers.__version__} and torch {torch.__version__}",
+    )
+
+
+def endpoint_files() -> dict[str, str]:
+    """What Inference Endpoints needs beside the model."""
+    return {"handler.py": (HERE / "handler.py").read_text(encoding="utf-8"), "requirements.txt": MODEL_REQUIREMENTS}

@@ -1,0 +1,80 @@
+"""Uploading a repository in one commit, so that a failed upload changes no file and can be run again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import httpx
+
+from .repositories import WEIGHTS, Repository, matches
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, RuntimeError, ValueError) as error:
+        cause = error.__cause__ if isinstance(error, RuntimeError) else error  # a large file's upload wraps its error
+        if isinstance(cause, HfHubHTTPError) and cause.response.status_code < 500:
+            status, said = cause.response.status_code, cause.server_message or cause.response.reason_phrase
+            remedy = {401: "Log in again with `hf auth login`.", 429: "Wait, then run this again."}.get(
+                status, "Check the name, and that your token may write there."
+            )
+            raise PermissionError(f"The Hub refused {what} ({status}: {said}). {remedy}") from None
+        if type(error) is ValueError:
+            raise
+        raise ConnectionError(
+            f"The connection to the Hub failed during {what} ({type(cause or error).__name__}). "
+            "It is safe to run this again."
+        ) from None
+
+
+def connect(token: str | None = None) -> HfApi:
+    if not (token or get_token()):
+        raise PermissionError("No Hugging Face token was found. Run `hf auth login`, or set HF_TOKEN to a write token.")
+    return HfApi(token=token)
+
+
+def full_name(api: HfApi, repo_id: str) -> str:
+    """Put the token's user before a name that has no owner."""
+    if "/" in repo_id:
+        return repo_id
+    with _explained("the login"):
+        return f"{api.whoami()['name']}/{repo_id}"
+
+
+def _create(api: HfApi, repository: Repository, private: bool) -> list[str]:
+    """Make sure that the repository exists, and return the files that it already has."""
+    options = {"repo_type": repository.type, "private": private or None}
+    if repository.type == "space":
+        options["space_sdk"] = "gradio"
+    try:
+        api.create_repo(repository.id, **options)
+        return []
+    except HfHubHTTPError:
+        api.create_repo(repository.id, exist_ok=True, **options)  # raises unless the cause was that it exists
+    info = api.repo_info(repository.id, repo_type=repository.type)
+    if private and not info.private:
+        raise ValueError(f"{repository.id} exists and is public, so nothing was uploaded. Make it private on the Hub.")
+    return [file.rfilename for file in info.siblings or ()]
+
+
+def publish(api: HfApi, repository: Repository, private: bool = False, revision: str | None = None) -> str:
+    """Upload the repository and return its address."""
+    with _explained(f"the upload of {repository.id}"):
+        existing = _create(api, repository, private)
+        if revision:
+            api.create_branch(repository.id, branch=revision, repo_type=repository.type, exist_ok=True)
+            existing = api.list_repo_files(repository.id, revision=revision, repo_type=repository.type)
+        # An earlier upload's weights, in other shards, would be loaded in place of these.
+        stale = [name for name in existing if matches(name, WEIGHTS) and name not in repository.files]
+        operations = [
+            *(CommitOperationAdd(name, content) for name, content in sorted(repository.files.items())),
+            *(CommitOperationDelete(name) for name in stale),
+        ]
+        message = "Publish with dialogue-hf"
+        api.create_commit(
+            repository.id, operations, commit_message=message, repo_type=repository.type, revision=revision
+        )
+    return f"{api.endpoint}/{'spaces/' * (repository.type == 'space')}{repository.id}"

@@ -1,0 +1,111 @@
+"""The files of each repository that can be published: a model, a metric's Space, and the demo's Space."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+import yaml
+from huggingface_hub.utils import validate_repo_id
+from transformers.dynamic_module_utils import get_relative_import_files
+
+import dialogue_bert_hf.metrics
+import irrgn_hf.metrics
+
+from .checkpoints import read_config
+from .loading import MODELS, choose_device, load_pipeline
+from .model_card import MODEL_LINE, MODEL_REQUIREMENTS, RunFacts, endpoint_files, model_line, render_card
+
+HERE = Path(__file__).parent
+GRADIO_VERSION = "6.34.0"
+METRIC_PATHS = {**irrgn_hf.metrics.METRIC_PATHS, **dialogue_bert_hf.metrics.METRIC_PATHS}
+WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
+# Only what is named here is uploaded, since a run's folder may also hold predictions and private data.
+MODEL_FILES = (
+    *WEIGHTS, "config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt",
+    "vocab.json", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json", "all_results.json",
+    "README.md", "LICENSE*", "handler.py", "requirements.txt",
+)  # fmt: skip
+
+
+@dataclass
+class Repository:
+    id: str
+    type: str
+    files: dict[str, Path | bytes]
+    left_out: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        validate_repo_id(self.id)
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    return "/" not in name and any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def _with_imports(module: Path) -> dict[str, Path]:
+    return {Path(path).name: Path(path) for path in (module, *get_relative_import_files(module))}
+
+
+def model_repository(folder: str, repo_id: str) -> Repository:
+    if not Path(folder).is_dir():
+        raise FileNotFoundError(f"The folder {folder} does not exist. Give the folder that a training run wrote.")
+    config = read_config(folder)
+    if config.get("model_type") not in MODELS:
+        raise ValueError(f"{folder} holds no dialogue-hf model. Give the folder that a training run wrote.")
+    try:
+        code = _with_imports(Path(folder, config["auto_map"]["AutoModel"].split(".")[0] + ".py"))
+        Path(folder, "processor_config.json").stat()
+    except FileNotFoundError as error:
+        raise ValueError(f"{error.filename} is missing. Save the model and its processor into {folder}.") from None
+    pipe = load_pipeline(folder, choose_device("cpu"))  # nothing goes out that does not load
+    files: dict[str, Path | bytes] = {name: text.encode() for name, text in endpoint_files().items()}
+    files |= {path.name: path for path in Path(folder).iterdir() if path.is_file() and matches(path.name, MODEL_FILES)}
+    readme = Path(folder, "README.md")
+    card = readme.read_text(encoding="utf-8-sig") if readme.exists() else render_card(pipe, repo_id, RunFacts())
+    files |= {**code, "README.md": MODEL_LINE.sub(model_line(repo_id), card).encode()}
+    return Repository(repo_id, "model", files, sorted(p.name for p in Path(folder).iterdir() if p.name not in files))
+
+
+def _space_card(title: str, text: str, **fields: object) -> bytes:
+    header = {"title": title, "sdk": "gradio", "sdk_version": GRADIO_VERSION, "python_version": "3.11"}
+    return f"---\n{yaml.safe_dump({**header, 'app_file': 'app.py', **fields}, sort_keys=False)}---\n\n{text}".encode()
+
+
+def metric_repositories(owner: str) -> list[Repository]:
+    """A Space for each metric, which `evaluate.load("OWNER/name")` loads."""
+    if "/" in owner:
+        raise ValueError(f"{owner} is a repository's name. Give only the owner: each metric keeps its own name.")
+    spaces = []
+    for name, module in METRIC_PATHS.items():
+        card = (HERE / "metrics" / f"{name}.md").read_text(encoding="utf-8").replace("OWNER/", f"{owner}/")
+        files: dict[str, Path | bytes] = {
+            **_with_imports(Path(module)),
+            "app.py": HERE / "metric_app.py",
+            "requirements.txt": b"evaluate>=0.4.6,<0.5\ndatasets>=5.2,<6\nscipy>=1.15,<2\n",
+            "README.md": _space_card(card.splitlines()[0][2:], card, tags=["evaluate", "metric"]),
+        }
+        spaces.append(Repository(f"{owner}/{name}", "space", files))
+    return spaces
+
+
+def demo_repository(repo_id: str, models: Sequence[str]) -> Repository:
+    """The demo with all the code that it imports, since this package is on no index."""
+    for name in models:
+        if Path(name).exists():
+            raise ValueError(f"{name} is a folder, which the Space cannot reach. Publish it, and give its Hub name.")
+        validate_repo_id(name)
+    packages = [Path(package.__path__[0]).parent for package in (irrgn_hf.metrics, dialogue_bert_hf.metrics)]
+    files: dict[str, Path | bytes] = {
+        f"{package.name}/{path.name}": path
+        for package in (*packages, HERE)
+        for path in sorted(package.iterdir())
+        if path.suffix in (".py", ".html")
+    }
+    app = f"from hub_cards.demo import build_demo, launch\n\npage = build_demo({json.dumps(list(models))})\n\n"
+    about = "Rank a dialogue's replies with IRRGN, and label and rate a support chat with Dialogue-BERT.\n"
+    files["app.py"] = (app + 'if __name__ == "__main__":\n    launch(page)\n').encode()
+    files["requirements.txt"] = (MODEL_REQUIREMENTS + "matplotlib>=3.9,<4\n").encode()
+    files["README.md"] = _space_card("dialogue-hf", about, **({"models": list(models)} if models else {}))
+    return Repository(repo_id, "space", files)
