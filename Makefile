@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/quickstart
-SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples
+SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples benchmarks
 
-.PHONY: run test mirror
+.PHONY: run test test-scatter benchmark mirror
 
 # Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample); ARGS are more flags.
 run: .venv/.base
@@ -15,6 +15,17 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(SOURCE)
 	$(BIN)/pytest $(ARGS)
+
+# torch-scatter builds from source against the installed torch, which takes about 20 minutes.
+test-scatter: .venv/.dev
+	$(BIN)/pip install -c constraints.txt setuptools wheel
+	$(BIN)/pip install -c constraints.txt --no-build-isolation torch-scatter
+	$(BIN)/pytest modeling_tests/test_scatter.py
+
+# Needs data/mutual and data/sgd. ARGS are the flags of benchmarks/speed.py.
+benchmark: .venv/.base
+	$(BIN)/pip install -c constraints.txt -e ".[benchmark]"
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # A checkpoint carries one package's files, so both packages hold the common ones. Edit those in irrgn_hf.
 mirror:

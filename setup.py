@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.9,<4"]
 DEMO = [*PLOTS, "gradio>=6.34,<7"]
+ONNX = ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"]
 
 setup(
     name="dialogue-hf",
@@ -21,7 +22,7 @@ setup(
         "": ["py.typed"],
         "dialogue_bert_hf": ["report.html"],
         "hub_cards": ["*.md", "metrics/*.md"],
-        "dialogue_examples": ["recipes/*.yaml", "samples/*.*", "samples/*/*"],
+        "dialogue_examples": ["recipes/*.yaml", "samples/*.*", "samples/*/*", "accelerate/*.yaml"],
     },
     entry_points={"console_scripts": ["dialogue-hf = dialogue_cli.main:main"]},
     install_requires=[
@@ -44,6 +45,9 @@ setup(
     extras_require={
         "plots": PLOTS,
         "demo": DEMO,
-        "dev": [*DEMO, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "onnx": ONNX,
+        "scatter": ["torch-scatter>=2.1.2,<3"],
+        "benchmark": [*ONNX, "sentence-transformers>=6.3,<7"],
+        "dev": [*DEMO, *ONNX, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
 )

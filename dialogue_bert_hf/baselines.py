@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .dialogues import Dialogue, label_votes, rating_votes, spelling_in
+from .dialogues import Dialogue, label_votes, rating_votes
 from .scoring import Scorer
 from .submissions import Prediction
 
@@ -27,8 +27,7 @@ def _predict(scorer: Scorer, dialogue: Dialogue, rule: Callable[[Target, np.ndar
             prediction.nugget.append(distribution(("nugget", sender), scorer.labels[sender], votes))
     if prediction.quality is not None:
         for name, scale in scorer.scales.items():
-            ratings = dialogue.quality.get(spelling_in(name, dialogue.quality) or "", {})
-            votes = rating_votes(ratings, scale, name, "Correct it, or give --scale LOW HIGH.")
+            votes = rating_votes(dialogue.ratings(name), scale, name, "Correct it, or give --scale LOW HIGH.")
             prediction.quality[name] = distribution(("quality", name), scale, votes)
     return prediction
 

@@ -81,7 +81,7 @@ def pad(values: Sequence[Any], fill: int) -> torch.Tensor:
     floating = any(block.dtype.kind == "f" for block in blocks)
     padded = np.full((len(blocks), *shape), fill, dtype=np.float32 if floating else np.int64)
     for index, block in enumerate(blocks):
-        padded[(index, *map(slice, block.shape))] = block
+        padded[index, ...][tuple(map(slice, block.shape))] = block
     return torch.from_numpy(padded)
 
 

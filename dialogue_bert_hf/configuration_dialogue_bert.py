@@ -104,7 +104,7 @@ class DialogueBertQualityConfig(DialogueBertConfig):
     def check(self) -> None:
         super().check()
         _check_names("criteria", self.criteria)
-        self.scales = [list(scale) for scale in self.scales or [DCH2_SCALE] * len(self.criteria)]
+        self.scales = [list(scale) for scale in self.scales or [list(DCH2_SCALE)] * len(self.criteria)]
         if not self.criteria or len(self.scales) != len(self.criteria):
             raise ValueError("Give one or more criteria, and a scale for each.")
         for name, scale in self.criterion_scales.items():

@@ -26,6 +26,9 @@ class Dialogue:
     nuggets: list[Counter[str]] = field(default_factory=list)  # for each turn, the annotators' votes
     quality: dict[str, Counter[int]] = field(default_factory=dict)  # likewise for each criterion
 
+    def ratings(self, criterion: str) -> Counter[int]:
+        return self.quality.get(spelling_in(criterion, self.quality) or "", Counter())
+
 
 def spelling_in(name: str, known: Iterable[str]) -> str | None:
     """Return the entry of `known` that is `name` in any letter case."""

@@ -101,7 +101,7 @@ class DialogueBertModel(EncoderWrapper):
 
     def __init__(self, config: DialogueBertConfig) -> None:
         super().__init__(config)
-        width = self.get_input_embeddings().embedding_dim
+        width = self.encoder.get_input_embeddings().embedding_dim
         # XLNet needs this too: its segments say only whether two tokens have the same sender.
         self.role_embedding = None if config.has_segments else nn.Embedding(len(SENDERS), width)
         self.head = self.head_class(config)
@@ -113,7 +113,8 @@ class DialogueBertModel(EncoderWrapper):
             words = self.get_input_embeddings()(inputs.pop("input_ids"))
             inputs["inputs_embeds"] = words + self.role_embedding(inputs.pop("token_type_ids"))
         if self.config.encoder_config.model_type == "xlnet":
-            inputs.update(token_type_ids=rows["token_type_ids"], use_mems=False)
+            mask = rows["attention_mask"].to(self.dtype)  # XLNet subtracts it from 1.0, which exports only for floats
+            inputs.update(attention_mask=mask, token_type_ids=rows["token_type_ids"], use_mems=False)
         return self.encoder(**inputs).last_hidden_state
 
     @can_return_tuple

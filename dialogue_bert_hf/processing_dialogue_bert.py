@@ -4,7 +4,7 @@ from typing import Any
 
 from .common_processing import DialogueProcessor, Features
 from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
-from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue, spelling_in
+from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
 
 
 class DialogueBertProcessor(DialogueProcessor):
@@ -61,7 +61,8 @@ class DialogueBertProcessor(DialogueProcessor):
         width = max(map(len, scales.values()))
         rows = []
         for criterion, scale in scales.items():
-            votes = dialogue.quality.get(spelling_in(criterion, dialogue.quality) or "", {})
-            row = rating_votes(votes, scale, criterion, "Correct it, or train with a wider --scale LOW HIGH.")
+            row = rating_votes(
+                dialogue.ratings(criterion), scale, criterion, "Correct it, or train with a wider --scale LOW HIGH."
+            )
             rows.append(row + [0.0] * (width - len(row)))
         return rows

@@ -1,21 +1,23 @@
 """Runs pipelines over a file's records: in order, in bounded memory, and on several processes if launched so."""
 
+import atexit
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, TextIO, TypeVar
 
-import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
-from hub_cards.loading import choose_device
+from hub_cards.checkpoints import is_export
+from hub_cards.loading import choose_device, load_pipeline
 from irrgn_hf.common_pipeline import windows
 
+from .onnx_runtime import load_export
 from .output import open_output
 from .records import Record, RecordError, check_exists, source_name
 
@@ -34,20 +36,21 @@ class Job:
                 raise ValueError("Several processes cannot share standard input. Give a file.")
             state = PartialState(cpu=self.device.type == "cpu")
             self.rank, self.device = state.process_index, state.device
+            atexit.register(state.destroy_process_group)
 
     def tell(self, message: str) -> None:
         if not self.rank:
             tqdm.write(message, file=sys.stderr)
 
-    @contextmanager
-    def output(self) -> Iterator[TextIO]:
+    def output(self) -> AbstractContextManager[TextIO]:
         """The first process writes the results."""
-        try:
-            with open_output(os.devnull if self.rank else self.args.output, inputs=[self.args.file]) as stream:
-                yield stream
-        finally:
-            if self.processes > 1:
-                torch.distributed.destroy_process_group()
+        return open_output(os.devnull if self.rank else self.args.output, inputs=[self.args.file])
+
+    def load(self, name: str, layout: str | None = None) -> Any:
+        """Return the pipeline of a checkpoint, an ONNX export or, for `rank`, an NLI classifier."""
+        if is_export(name):
+            return load_export(name, self.device, self.args.command, layout)
+        return load_pipeline(name, self.device, self.args.command, layout)
 
     def results(self, records: Iterable[R], pipelines: Sequence[Any]) -> Iterator[tuple[R, list[Any], bool]]:
         """Yield each record with each pipeline's result, and whether any of its text was cut."""

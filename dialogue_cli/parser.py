@@ -8,6 +8,7 @@ from hub_cards import DEFAULT_RANKER
 
 from .options import LabelledTicketOptions, TicketOptions
 
+LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
 
@@ -30,6 +31,7 @@ def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
 
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(extra="onnx")  # an exported model needs it
     parser.add_argument("--skip-bad", action="store_true", help="go on past bad records, and list them")
     parser.add_argument("--device", help=DEVICE)
     parser.add_argument("--batch-size", type=positive, metavar="N", help="the most records in a batch")
@@ -61,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
     rank = add("rank", "rank each dialogue's candidate replies")
     _add_replies(rank)
     rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {DEFAULT_RANKER}, untrained)")
-    rank.add_argument("--layout", choices=["joint", "pairs", "shared"], help="default: the checkpoint's; pairs for NLI")
+    rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
     _add_batch(rank)
 
@@ -94,6 +96,13 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--model", required=True, help="a trained IRRGN checkpoint")
     explain.add_argument("--id", help="the record to draw (default: the first)")
     explain.set_defaults(extra="plots")
+
+    export = add("export", "convert a model to ONNX, for rank and analyze", output=None)
+    export.add_argument("model", metavar="MODEL", help="a checkpoint or an NLI classifier")
+    export.add_argument("folder", metavar="DIR", help="a new folder, or an earlier export to replace")
+    export.add_argument("--int8", action="store_true", help="quantise the encoder, for speed on a CPU")
+    export.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
+    export.set_defaults(extra="onnx")
 
     publish = add("publish", "upload a model, the metrics or the demo to the Hub", output=None)
     publish.add_argument("folder", metavar="DIR", nargs="?", help="a model's folder")

@@ -5,6 +5,13 @@ from typing import Any
 
 from transformers import AutoTokenizer, PreTrainedConfig
 
+MANIFEST = "export.json"
+
+
+def is_export(name: str) -> bool:
+    """Whether this is a folder that `dialogue-hf export` wrote."""
+    return Path(name, MANIFEST).is_file()
+
 
 def read_config(name: str) -> dict[str, Any]:
     """Return the fields of a model's `config.json`, from a folder or the Hub, without running its code."""

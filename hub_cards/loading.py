@@ -13,7 +13,7 @@ from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQual
 from irrgn_hf import IRRGNForMultipleChoice, ResponseSelectionPipeline
 from irrgn_hf.nli import HEAD_PARTS, margin_weights
 
-from .checkpoints import load_tokenizer, read_config
+from .checkpoints import is_export, load_tokenizer, read_config
 from .stock_classifier import StockClassifier
 
 MODELS: dict[str, Any] = {
@@ -60,17 +60,27 @@ def _checkpoint(name: str, model_class: Any, **config: Any) -> Any:
     return model
 
 
+def model_class_for(name: str, command: str | None) -> Any:
+    """Return the class of one of our checkpoints, or `None` for another model. It must suit `command`, if given."""
+    model_class = MODELS.get(read_config(name).get("model_type", ""))
+    if model_class is None:
+        if command == "analyze":
+            raise _untrained(name, "run_dialeval --task nugget")
+        return None
+    suits = "rank" if model_class is IRRGNForMultipleChoice else "analyze"
+    if command not in (None, suits):
+        raise ValueError(f"{name} is a {model_class.pipeline_class.model_task} model. Use `dialogue-hf {suits}`.")
+    return model_class
+
+
 def load_pipeline(name: str, device: torch.device, command: str | None = None, layout: str | None = None) -> Any:
-    """Load one of our checkpoints, or an NLI classifier for ranking. `command` is the one that it must suit."""
+    """Load one of our checkpoints, or an NLI classifier for ranking."""
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
-    model_class = MODELS.get(read_config(name).get("model_type", ""))
-    if model_class is None and command == "analyze":
-        raise _untrained(name, "run_dialeval --task nugget")
+    if is_export(name):
+        raise ValueError(f"{name} is an ONNX export, which only rank and analyze run. Give the model it was made from.")
+    model_class = model_class_for(name, command)
     pipeline_class = model_class.pipeline_class if model_class else ResponseSelectionPipeline
-    suits = "rank" if pipeline_class is ResponseSelectionPipeline else "analyze"
-    if command not in (None, suits):
-        raise ValueError(f"{name} is a {pipeline_class.model_task} model. Use it with `dialogue-hf {suits}`.")
     try:
         config = {"layout": layout} if layout else {}
         model = _checkpoint(name, model_class, **config) if model_class else _nli_model(name, layout)

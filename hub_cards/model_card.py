@@ -86,7 +86,10 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
     result = pipe(example)
     measures = {match[1]: value for key, value in facts.results.items() if (match := MEASURE.fullmatch(key))}
     data = facts.evaluation_data or Corpus("unnamed data")
-    where = {"dataset_name": data.name, "dataset_type": re.sub(r"\W+", "-", data.name.lower()).strip("-")}
+    where: dict[str, Any] = {
+        "dataset_name": data.name,
+        "dataset_type": re.sub(r"\W+", "-", data.name.lower()).strip("-"),
+    }
     metadata = ModelCardData(
         model_name=Path(name).resolve().name,
         base_model=config.encoder_name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
@@ -46,7 +47,7 @@ def full_name(api: HfApi, repo_id: str) -> str:
 
 def _create(api: HfApi, repository: Repository, private: bool) -> list[str]:
     """Make sure that the repository exists, and return the files that it already has."""
-    options = {"repo_type": repository.type, "private": private or None}
+    options: dict[str, Any] = {"repo_type": repository.type, "private": private or None}
     if repository.type == "space":
         options["space_sdk"] = "gradio"
     try:
@@ -54,7 +55,7 @@ def _create(api: HfApi, repository: Repository, private: bool) -> list[str]:
         return []
     except HfHubHTTPError:
         api.create_repo(repository.id, exist_ok=True, **options)  # raises unless the cause was that it exists
-    info = api.repo_info(repository.id, repo_type=repository.type)
+    info: Any = api.repo_info(repository.id, repo_type=repository.type)
     if private and not info.private:
         raise ValueError(f"{repository.id} exists and is public, so nothing was uploaded. Make it private on the Hub.")
     return [file.rfilename for file in info.siblings or ()]
@@ -69,7 +70,7 @@ def publish(api: HfApi, repository: Repository, private: bool = False, revision:
             existing = api.list_repo_files(repository.id, revision=revision, repo_type=repository.type)
         # An earlier upload's weights, in other shards, would be loaded in place of these.
         stale = [name for name in existing if matches(name, WEIGHTS) and name not in repository.files]
-        operations = [
+        operations: list[Any] = [
             *(CommitOperationAdd(name, content) for name, content in sorted(repository.files.items())),
             *(CommitOperationDelete(name) for name in stale),
         ]

@@ -1,7 +1,5 @@
 """IRRGN's configuration."""
 
-from typing import Any
-
 from .common_configuration import EncoderWrapperConfig
 
 LAYOUTS = ("joint", "pairs", "shared")
@@ -28,6 +26,7 @@ class IRRGNConfig(EncoderWrapperConfig):
         relation_hidden_size: The width of the MLP that gives an edge its type.
         num_graph_layers: R-GCN layers (table 3).
         graph_hidden_size: The width of the R-GCN and the layers after it. `None` is the encoder's.
+        graph_backend: `dense`, or `scatter` for edge lists through torch-scatter. The results are the same.
         scorer: Whether the two-layer scorer is present. Without it, the NLI head alone gives the score.
         nli_head: Whether an option's score is an NLI margin plus the scorer's correction.
             With `None`, `from_encoder_pretrained` keeps the head of an encoder that is an NLI classifier.
@@ -59,6 +58,7 @@ class IRRGNConfig(EncoderWrapperConfig):
     relation_hidden_size: int = 64
     num_graph_layers: int = 2
     graph_hidden_size: int | None = None
+    graph_backend: str = "dense"
     scorer: bool = True
     nli_head: bool | None = None
 
@@ -72,10 +72,11 @@ class IRRGNConfig(EncoderWrapperConfig):
                 f"The 'shared' layout does not work with a '{family}' encoder. Use layout='pairs' or 'joint', "
                 f"or an encoder of these families: {', '.join(SHARED_FAMILIES)}."
             )
+        self.check_choice("graph_backend", ("dense", "scatter"))
         self.check_at_least(2, "max_dialogue_length")
         self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
         self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size")
-        parts: Any = (self.comparator_before, self.comparator_after, self.relational_reasoner)
+        parts = (self.comparator_before, self.comparator_after, self.relational_reasoner)
         if not self.scorer and (any(parts) or not self.nli_head):
             raise ValueError(
                 "scorer=False leaves only the NLI head. It needs an NLI encoder, and comparator_before, "

@@ -15,22 +15,41 @@ class AttentionPlan(NamedTuple):
     """What all layers of one pass share. It reaches them as `relative_pos`, which only the attention reads."""
 
     used: Tensor  # (distances,) rows of the relative position table
-    index: Tensor  # (rows or 1, 1, tokens, tokens) into `used`
+    lookup: Tensor  # (rows or 1, 1, tokens, tokens) into `used`
     bias: Tensor  # (rows, 1, tokens or 1, tokens), very negative where a key is hidden
 
 
 class PlannedAttention(DisentangledSelfAttention):
+    projected: tuple[Any, list[Tensor]] = (None, [])  # at inference the projected table is constant
+
+    @property
+    def scale(self) -> float:
+        return (3 * self.attention_head_size) ** -0.5
+
     def split_heads(self, states: Tensor) -> Tensor:
         """Map (..., tokens, hidden) to (..., heads, tokens, head size)."""
         return states.unflatten(-1, (self.num_attention_heads, -1)).transpose(-2, -3)
 
     def project_positions(self, table: Tensor, used: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the keys and the queries of the distances in use, each (heads, distances, head size)."""
-        key, query = (
-            (self.key_proj, self.query_proj) if self.share_att_key else (self.pos_key_proj, self.pos_query_proj)
-        )
-        rows = self.pos_dropout(table[used])
-        return self.split_heads(key(rows)), self.split_heads(query(rows))
+        """Return the scaled keys and queries of the distances in use, each (heads, distances, head size)."""
+        layers = (self.key_proj, self.query_proj) if self.share_att_key else (self.pos_key_proj, self.pos_query_proj)
+
+        def project(rows: Tensor) -> list[Tensor]:
+            return [(self.split_heads(layer(rows)) * self.scale).contiguous() for layer in layers]
+
+        if torch.compiler.is_exporting():  # the whole table becomes a constant of the graph
+            whole = project(table)
+        elif self.training or torch.is_grad_enabled() or torch.compiler.is_compiling() or table.device.type != "cpu":
+            key, query = project(self.pos_dropout(table[used]))
+            return key, query
+        else:
+            # Checksums notice every way of changing the weights. On a GPU, reading them would cost more than it saves.
+            sums = [weight.sum().item() for weight in (table, *layers[0].parameters(), *layers[1].parameters())]
+            stamp = (sums, table.dtype, torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"))
+            if self.projected[0] != stamp:
+                self.projected = (stamp, project(table))
+            whole = self.projected[1]
+        return whole[0].index_select(1, used), whole[1].index_select(1, used)
 
     def forward(
         self, hidden_states: Tensor, *args: Any, relative_pos: Any = None, rel_embeddings: Any = None, **kwargs: Any
@@ -43,13 +62,12 @@ class PlannedAttention(DisentangledSelfAttention):
             self.split_heads(p(hidden_states)) for p in (self.query_proj, self.key_proj, self.value_proj)
         )
         position_key, position_query = self.project_positions(rel_embeddings, relative_pos.used)
-        scale = (3 * self.attention_head_size) ** -0.5
-        index = relative_pos.index.expand(query.shape[0], query.shape[1], -1, -1)
-        bias = (query @ (position_key * scale).mT).gather(-1, index)  # content to position
-        bias = bias + ((position_query * scale) @ key.mT).gather(-2, index)  # position to content
+        index = relative_pos.lookup.expand(query.shape[0], query.shape[1], -1, -1)
+        bias = (query @ position_key.mT).gather(-1, index)  # content to position
+        bias = bias + (position_query @ key.mT).gather(-2, index)  # position to content
         bias = bias.add_(relative_pos.bias)
         context = nn.functional.scaled_dot_product_attention(
-            query, key, value, attn_mask=bias, dropout_p=self.dropout.p if self.training else 0.0, scale=scale
+            query, key, value, attn_mask=bias, dropout_p=self.dropout.p if self.training else 0.0, scale=self.scale
         )
         return context.transpose(1, 2).flatten(2), None
 
@@ -80,10 +98,12 @@ def run_deberta(encoder: Any, rows: dict[str, Tensor], visible: Tensor, planned:
         return stack(states, visible, output_hidden_states=False).last_hidden_state
     span = stack.rel_embeddings.num_embeddings // 2
     index = (distances + span).clamp(0, 2 * span - 1)[:, None]
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() and not torch.compiler.is_exporting():
         used = torch.arange(2 * span, device=mask.device)
     else:
-        used = torch.arange(int(index.min()), int(index.max()) + 1, device=mask.device)
+        count = (index.max() - index.min() + 1).item()
+        torch._check(count >= 2)
+        used = torch.arange(count, device=mask.device) + index.min()
     # Half of the lowest value, so that adding a score to it cannot overflow in half precision.
     bias = (~visible[:, None]).to(states.dtype) * (torch.finfo(torch.float16).min / 2)
     plan = AttentionPlan(used, index - used[0], bias)

@@ -70,8 +70,13 @@ def _draw_graph(axes: Any, decision: Explanation, turns: list[int], options: lis
         seen.add(kind)
         # Both directions between two utterances bend to the left, one more than the other.
         bend = 0 if target >= count else 0.5 if source < target else -0.3
-        line = {"color": _type_colour(kind), "linewidth": 0.4 + 1.8 * types[kind], "mutation_scale": 9}
-        shape = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}", "shrinkA": 12, "shrinkB": 12}
+        line: dict[str, Any] = {"color": _type_colour(kind), "linewidth": 0.4 + 1.8 * types[kind], "mutation_scale": 9}
+        shape: dict[str, Any] = {
+            "arrowstyle": "-|>",
+            "connectionstyle": f"arc3,rad={bend}",
+            "shrinkA": 12,
+            "shrinkB": 12,
+        }
         axes.add_patch(FancyArrowPatch(places[source], places[target], alpha=0.8, **line, **shape))
     handles = [Line2D([], [], color=_type_colour(kind), label=f"type {kind}") for kind in sorted(seen)]
     axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=8, frameon=False)

@@ -4,10 +4,44 @@ Nodes are the utterances, then the options. Every edge starts at an utterance, s
 are one dense tensor of shape (batch, utterances, nodes, types).
 """
 
+import warnings
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from .configuration_irrgn import IRRGNConfig
+
+Aggregate = Callable[[Tensor, Tensor], Tensor]
+
+
+def dense_aggregate(weights: Tensor, messages: Tensor) -> Tensor:
+    """Sum (batch, utterances, types, width) messages into nodes, with (batch, utterances, nodes, types) weights."""
+    return torch.einsum("bjir,bjrd->bid", weights, messages)
+
+
+def choose_aggregate(backend: str) -> Aggregate:
+    """Return the back end's function. Both give the same result, so a checkpoint never needs torch-scatter."""
+    if backend == "dense":
+        return dense_aggregate
+    try:
+        import torch_scatter  # noqa: F401
+    except ImportError:
+        warnings.warn("torch-scatter is not installed, so the R-GCN uses its dense back end.", stacklevel=2)
+        return dense_aggregate
+    return scatter_aggregate
+
+
+def scatter_aggregate(weights: Tensor, messages: Tensor) -> Tensor:
+    """As `dense_aggregate`, over the list of edges, with torch-scatter."""
+    try:  # transformers would otherwise demand the package of everyone who loads a checkpoint
+        from torch_scatter import scatter_sum
+    except ImportError as error:
+        raise ImportError("The scatter back end needs torch-scatter. Run `make test-scatter` to build it.") from error
+    batch, _, nodes, _ = weights.shape
+    item, source, target = weights.any(dim=-1).nonzero(as_tuple=True)
+    along_edges = torch.einsum("er,erd->ed", weights[item, source, target], messages[item, source])
+    return scatter_sum(along_edges, item * nodes + target, dim=0, dim_size=batch * nodes).unflatten(0, (batch, nodes))
 
 
 def edge_mask(utterance_mask: Tensor, option_mask: Tensor) -> Tensor:
@@ -56,8 +90,9 @@ class RGCNLayer(nn.Module):
     For one-hot p, cᵢᵣ is the paper's count of neighbours. Dividing soft p by its plain sum would cancel it.
     """
 
-    def __init__(self, in_width: int, out_width: int, num_types: int) -> None:
+    def __init__(self, in_width: int, out_width: int, num_types: int, backend: str = "dense") -> None:
         super().__init__()
+        self.aggregate = choose_aggregate(backend)
         self.relations = nn.Linear(in_width, num_types * out_width, bias=False)
         self.self_loop = nn.Linear(in_width, out_width, bias=False)
 
@@ -66,7 +101,7 @@ class RGCNLayer(nn.Module):
         _, sources, _, types = edges.shape
         messages = self.relations(nodes[:, :sources]).unflatten(-1, (types, -1))
         weights = edges / edges.sum(dim=1, keepdim=True).clamp(min=1)
-        return (torch.einsum("bjir,bjrd->bid", weights, messages) + self.self_loop(nodes)).relu()
+        return (self.aggregate(weights, messages) + self.self_loop(nodes)).relu()
 
 
 class UtteranceRelationalReasoner(nn.Module):
@@ -74,7 +109,9 @@ class UtteranceRelationalReasoner(nn.Module):
         super().__init__()
         in_widths = [config.encoder_config.hidden_size] + [out_width] * (config.num_graph_layers - 1)
         self.relational_attention = RelationalAttention(config)
-        self.layers = nn.ModuleList(RGCNLayer(width, out_width, config.num_edge_types) for width in in_widths)
+        self.layers = nn.ModuleList(
+            RGCNLayer(width, out_width, config.num_edge_types, config.graph_backend) for width in in_widths
+        )
         self.dropout = nn.Dropout(config.head_dropout)
 
     def forward(

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from dialogue_bert_hf.report import Analysis
-from hub_cards.loading import load_pipeline
 
 from ..analysis_formats import WRITERS
 from ..batch import Job
@@ -28,7 +27,7 @@ def run(args: Namespace) -> None:
     tickets = read_tickets(args.file, TicketOptions.from_args(args))
     with job.output() as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "A turn is longer")  # the job counts these records and says so once
-        loaded = [load_pipeline(name, job.device, "analyze") for name in args.model]
+        loaded = [job.load(name) for name in args.model]
         tasks = [pipe.task for pipe in loaded]
         if len(set(tasks)) < len(tasks):
             raise ValueError("Two models are for the same task. Give one nugget model, one quality model, or both.")

@@ -2,10 +2,12 @@ import json
 from argparse import Namespace
 
 from hub_cards import DEFAULT_RANKER
-from hub_cards.loading import is_trained, load_pipeline
+from hub_cards.checkpoints import is_export
+from hub_cards.loading import is_trained
 from irrgn_hf.mutual import leaderboard_line
 
 from ..batch import Job
+from ..onnx_runtime import read_manifest
 from ..replies import read_replies
 from ..submitted import for_leaderboard
 
@@ -14,8 +16,8 @@ def run(args: Namespace) -> None:
     job, model = Job(args), args.model or DEFAULT_RANKER
     records = read_replies(args.file, args.encoding)
     with job.output() as stream:
-        pipe = load_pipeline(model, job.device, "rank", args.layout)
-        if not is_trained(model):
+        pipe = job.load(model, args.layout)
+        if not (read_manifest(model)["trained"] if is_export(model) else is_trained(model)):
             job.tell(
                 f"Ranking with the NLI classifier {model}, untrained for this task. "
                 "For better results, train with `python -m dialogue_examples.run_mutual` and give --model."

@@ -43,12 +43,13 @@ class Settings:
 
 def _config_arguments(config_class: Any) -> Any:
     """Make a flag of each plain config field, so that a field is declared only once."""
+    fields: Any = dataclasses.fields(config_class)
     skipped = {item.name for item in dataclasses.fields(PreTrainedConfig)} | {"encoder_name", "format_version"}
     return dataclasses.make_dataclass(
         "ModelConfig",
         [
             (item.name, item.type | None, flag(f"See {config_class.__name__}. Default: {item.default}."))
-            for item in dataclasses.fields(config_class)
+            for item in fields
             if item.name not in skipped and item.type in [k for t in (bool, int, float, str) for k in (t, t | None)]
         ],
     )

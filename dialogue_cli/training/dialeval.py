@@ -87,7 +87,9 @@ def label_fields(script: DialEvalArguments, training: list[Dialogue]) -> dict[st
     ratings = [dialogue.quality for dialogue in training]
     criteria = script.criteria or infer_criteria(ratings)
     spans = {name: rating_span(ratings, name) for name in criteria}
-    return {"criteria": criteria, "scales": [make_scale(*(script.scale or spans[name]), name) for name in criteria]}
+    if script.scale:
+        spans = dict.fromkeys(criteria, (script.scale[0], script.scale[1]))
+    return {"criteria": criteria, "scales": [make_scale(*span, name) for name, span in spans.items()]}
 
 
 def check_criteria(script: DialEvalArguments, splits: dict[str, Split], gold: dict[str, Any], scorer: Scorer) -> None:

@@ -1,7 +1,9 @@
 """The steps around the stock `Trainer` that both scripts take."""
 
+import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,6 @@ import datasets
 import numpy as np
 from tqdm import tqdm
 from transformers import Trainer
-from transformers.trainer_utils import get_last_checkpoint
 
 from ..output import tell
 from .splits import Split
@@ -32,11 +33,20 @@ def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict
     return encoded
 
 
+def last_whole_checkpoint(folder: str) -> str | None:
+    """`Trainer` writes its state last, so a checkpoint that a killed run left unfinished has none."""
+    steps = {}
+    for path in Path(folder).glob("checkpoint-*/trainer_state.json"):
+        with suppress(ValueError):
+            steps[json.loads(path.read_text(encoding="utf-8"))["global_step"]] = str(path.parent)
+    return steps[max(steps)] if steps else None
+
+
 def train(trainer: Trainer) -> dict[str, Any]:
     """Train, from `--resume_from_checkpoint` if given, and return the metrics."""
     checkpoint, folder = trainer.args.resume_from_checkpoint, trainer.args.output_dir
     if str(checkpoint).lower() in ("last", "true"):
-        checkpoint = get_last_checkpoint(folder)
+        checkpoint = last_whole_checkpoint(folder)
         tell(f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts.")
     metrics = trainer.train(resume_from_checkpoint=checkpoint).metrics
     return {**metrics, "train_samples": len(trainer.train_dataset)}
