@@ -59,6 +59,11 @@ def message_text(content: Any, what: str) -> str:
     return "" if content is None else as_text(content, what)
 
 
+def single_spaced(text: str) -> str:
+    """Some tokenizers tell line ends, tabs and no-break spaces apart, and how a file was saved must not matter."""
+    return " ".join(text.split())
+
+
 def check_size(texts: Sequence[str]) -> None:
     size = sum(map(len, texts))
     if size > MAX_CHARACTERS:

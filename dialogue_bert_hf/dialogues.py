@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,10 +58,11 @@ def rating_votes(votes: Mapping[int, float], scale: list[int], criterion: str, r
 
 def read_rating(value: Any, what: str) -> int:
     """Read a whole number, also when typed as `"2"`, `"+2"`, `2.0` or with a typographic minus."""
-    match = re.fullmatch(r"([+-]?[0-9]{1,9})(?:[.,]0{1,2})?", str(value).strip().replace("−", "-"))
-    if match is None:
-        raise ValueError(f"{what} is {value!r:.40}, which is no point on a scale. Write a whole number.")
-    return int(match[1])
+    with suppress(ValueError):
+        number = float(re.sub(r",0{1,2}$", "", str(value).strip()).replace("−", "-"))
+        if number.is_integer():
+            return int(number)
+    raise ValueError(f"{what} is {value!r:.40}, which is no point on a scale. Write a whole number.")
 
 
 def turn_list(record: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .common_processing import DialogueProcessor, Features
+from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
 
@@ -21,7 +21,7 @@ class DialogueBertProcessor(DialogueProcessor):
         limit, cls, sep = config.sequence_limit, self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
         summary_last = config.encoder_config.model_type == "xlnet"
         roles = [SENDERS.index(sender) for sender in dialogue.senders]
-        turns = self.tokenize([text.strip() for text in dialogue.texts])
+        turns = self.tokenize([single_spaced(text) for text in dialogue.texts])
         windows: Features = {"input_ids": [], "attention_mask": [], "token_type_ids": [], "turn_ids": []}
         for index, (role, text) in enumerate(zip(roles, turns, strict=True)):
             tokens = [*text[: limit - 2], sep, cls] if summary_last else [cls, *text[: limit - 2], sep]

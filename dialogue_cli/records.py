@@ -1,7 +1,9 @@
 """Records from users' files: JSON Lines, a JSON array, Parquet, a MuTual folder or standard input."""
 
+import io
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 import pyarrow
 import pyarrow.parquet
@@ -18,6 +20,8 @@ from irrgn_hf.mutual import item_files
 
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_DOCUMENT_BYTES = 2**30  # a JSON array is read whole
+# Keeps every byte, so that any line end is found and a line that is not UTF-8 spoils only its own record.
+RAW = "latin-1"
 BOM = b"\xef\xbb\xbf"
 
 T = TypeVar("T")
@@ -76,7 +80,7 @@ def _check_id(value: Any) -> None:
 
 def id_key(value: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" are one id."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    return re.sub(r"^([0-9]+)\.0$", r"\1", str(value).strip())
 
 
 def unique(records: Iterable[R]) -> Iterator[R]:
@@ -112,12 +116,12 @@ def read_records(path: str | Path) -> Iterator[Record]:
     """Yield the records of a file or folder in order. JSON Lines and Parquet stream."""
     if Path(path).is_dir():
         yield from _read_folder(Path(path))
-        return
-    with open_input(path) as stream:
-        if Path(path).suffix.lower() == ".parquet":
+    elif Path(path).suffix.lower() == ".parquet":
+        with open_input(path) as stream:
             yield from _read_parquet(stream, str(path))
-        else:
-            yield from read_json(stream, source_name(path))
+    else:
+        with open_text(path, RAW) as text:
+            yield from _read_json(text, source_name(path))
 
 
 def _read_folder(folder: Path) -> Iterator[Record]:
@@ -157,28 +161,42 @@ def _parse(raw: bytes, where: str, position: int, first_line: int = 0) -> Record
     return Record(where, position, fault=fault)
 
 
-def numbered_lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Yield numbered lines that are not blank. The rest of an oversized line is read only to get past it."""
-    read = partial(stream.readline, MAX_RECORD_BYTES + 1)
-    for number, line in enumerate(iter(read, b""), 1):
-        if line.removeprefix(BOM).strip():
-            yield number, line
-        while len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
+@contextmanager
+def open_text(path: str | Path, encoding: str, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+    with open_input(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding=encoding, newline=newline)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no encoding. Use a name such as utf-8, utf-16 or gbk.") from None
+        try:
+            yield text
+        finally:
+            text.detach()  # or it would close standard input
+
+
+def numbered_lines(text: TextIO) -> Iterator[tuple[int, bytes]]:
+    """Yield the lines that are not blank, from a file opened as `RAW`. The rest of an oversized line is passed over."""
+    read = partial(text.readline, MAX_RECORD_BYTES + 1)
+    for number, line in enumerate(iter(read, ""), 1):
+        if (raw := line.encode(RAW)).removeprefix(BOM).strip():
+            yield number, raw
+        while len(line) > MAX_RECORD_BYTES and not line.endswith("\n"):
             line = read()
 
 
-def read_json(stream: BinaryIO, name: str) -> Iterator[Record]:
+def _read_json(text: TextIO, name: str) -> Iterator[Record]:
     """Read JSON Lines or, if the first line opens an array or an indented object, one JSON document."""
-    lines = numbered_lines(stream)
+    lines = numbered_lines(text)
     first = next(lines, None)
     if first is None:
         return
     opening = first[1].removeprefix(BOM).strip()
-    if not opening.startswith(b"[") and opening != b"{":
+    bare_chat = re.match(rb'\[\s*{\s*"(role|content)"', opening)  # a line that is only a list of messages
+    if bare_chat or not (opening.startswith(b"[") or opening == b"{"):
         for position, (number, line) in enumerate(chain([first], lines)):
             yield _parse(line, f"{name}, line {number}", position)
         return
-    raw = first[1] + b"".join(islice(iter(partial(stream.read, 2**20), b""), MAX_DOCUMENT_BYTES >> 20))
+    raw = first[1] + "".join(islice(iter(partial(text.read, 2**20), ""), MAX_DOCUMENT_BYTES >> 20)).encode(RAW)
     document = _parse(raw, name, 0, first_line=first[0])
     if document.fault:
         raise ValueError(f"{document.where}: {document.fault}")

@@ -1,5 +1,6 @@
 """Which side a message's sender is on, and how messages become turns."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +11,16 @@ from .options import TicketOptions
 IGNORE = "ignore"
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 class Senders:
     def __init__(self, options: TicketOptions) -> None:
         flagged: dict[str, str] = {}
         for side in ("customer", "helpdesk", IGNORE):
             for name in getattr(options, f"{side}_senders") or ():
-                if flagged.setdefault(name.strip().casefold(), side) != side:
+                if flagged.setdefault(_folded(name), side) != side:
                     raise ValueError(f"Two flags name the sender {name!r}. Keep it in one.")
         if options.other_senders not in (None, "customer", "helpdesk", IGNORE):
             raise ValueError(f"--other-senders is {options.other_senders!r}. Use customer, helpdesk or ignore.")
@@ -23,7 +28,7 @@ class Senders:
 
     def side(self, name: str) -> str | None:
         """Return `customer`, `helpdesk`, `ignore`, or `None` for a sender that no flag accounts for."""
-        name = name.strip().casefold()
+        name = _folded(name)
         return self.sides.get(name, self.others if name else None)
 
 

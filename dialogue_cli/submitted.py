@@ -9,7 +9,7 @@ from irrgn_hf.common_processing import lower_keys
 from irrgn_hf.items import option_index, option_letter
 from irrgn_hf.mutual import leaderboard_id
 
-from .records import Record, numbered_lines, open_input, read_records, source_name, unique
+from .records import RAW, Record, numbered_lines, open_text, read_records, source_name, unique
 from .tables import opening
 
 
@@ -25,8 +25,8 @@ def for_leaderboard(records: Iterable[Record]) -> Iterator[Record]:
 
 def _read_leaderboard(path: str) -> Iterator[Record]:
     position = 0
-    with open_input(path) as stream:
-        for number, raw in numbered_lines(stream):
+    with open_text(path, RAW) as text:
+        for number, raw in numbered_lines(text):
             where = f"{source_name(path)}, line {number}"
             try:
                 line = raw.decode("utf-8-sig").strip()

@@ -10,7 +10,7 @@ from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
-from .records import BOM, MAX_RECORD_BYTES, open_input, source_name
+from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 100  # the header must be among the first so many lines
@@ -117,6 +117,8 @@ def _find_header(
         if is_header(header):
             return number, separator, header
         widest = max(widest, header, key=len) if number <= 5 else widest
+    if not "".join(top).strip():
+        raise ValueError(f"{name} is empty. Check the path.")
     if any("\0" in line for line in top):
         raise ValueError(f"{name} is not UTF-8 text. Save it as CSV (UTF-8), or try --encoding utf-16.")
     raise ValueError(f"{name} has no header with the needed columns; it opens with: {', '.join(widest):.300}. {remedy}")
@@ -127,15 +129,8 @@ def open_table(path: str | Path, encoding: str, is_header: Callable[[list[str]],
     """Open a table at the first line that, under some separator, `is_header` accepts. Its rows stream."""
     name = source_name(path)
     csv.field_size_limit(MAX_RECORD_BYTES)
-    with open_input(path) as stream:
-        try:
-            text = io.TextIOWrapper(stream, encoding=encoding, newline="")
-        except LookupError:
-            raise ValueError(f"{encoding!r} is no encoding. Use a name such as utf-8, utf-16 or gbk.") from None
-        try:
-            lines = _lines(text, name)
-            top = list(islice(lines, HEADER_LINES))
-            number, separator, header = _find_header(top, is_header, name, remedy)
-            yield Table(name, header, _rows(chain(top[number:], lines), separator, header, number, name))
-        finally:
-            text.detach()
+    with open_text(path, encoding, newline="") as text:
+        lines = _lines(text, name)
+        top = list(islice(lines, HEADER_LINES))
+        number, separator, header = _find_header(top, is_header, name, remedy)
+        yield Table(name, header, _rows(chain(top[number:], lines), separator, header, number, name))

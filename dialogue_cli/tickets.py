@@ -51,17 +51,20 @@ def as_ticket(record: Record, senders: Senders, with_labels: bool) -> Ticket:
     ticket = Ticket(record.where, record.position, record.data, record.fault)
     if ticket.fault:
         return ticket
+    given = {"messages": record.data} if isinstance(record.data, list) else record.data
     try:
-        for number, turn in enumerate(turn_list(record.data), 1):
+        for number, turn in enumerate(turn_list(given), 1):
             fields = lower_keys(turn, f"turn {number}")
             name = str(fields.get("sender", fields.get("role", "")))
             side = IGNORE if name.strip().lower() in INSTRUCTION_ROLES else senders.side(name)
+            if not name.strip():
+                raise ValueError(f"turn {number} has no sender. Give it 'sender' or 'role'.")
             if side is None:
                 raise ValueError(f"turn {number} has the {unknown_senders([name])}")
             text = "" if side == IGNORE else turn_text(turn, f"turn {number}")
             ticket.messages.append(Message(name, side, text))
         data = {"id": record.own_id, "turns": make_turns(ticket.messages, senders.merge)}
-        annotations = lower_keys(record.data, "a dialogue").get("annotations") if with_labels else None
+        annotations = lower_keys(given, "a dialogue").get("annotations") if with_labels else None
         if isinstance(annotations, list) and len(data["turns"]) < len(ticket.messages):
             annotations = [_for_turns(annotation, ticket.messages) for annotation in annotations]
         ticket.data = {**data, "annotations": annotations}

@@ -16,7 +16,7 @@ from dialogue_bert_hf.submissions import from_logits
 from dialogue_cli.output import write_json
 from dialogue_cli.training import dialeval
 from dialogue_cli.training.arguments import find_recipe, parse_settings, split_recipe
-from dialogue_cli.training.models import is_checkpoint, load_model, optimizer_for
+from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
 from dialogue_cli.training.splits import sample_training
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     splits = dialeval.read_dialogue_splits(settings, HERE / "samples" / "helpdesk_en")
     gold = dialeval.read_gold(splits, script.task)
     release = Release(settings, splits, dialeval.dialogue_texts)
-    labels = {} if is_checkpoint(settings) else dialeval.label_fields(script, gold.get("train", []))
+    labels = dialeval.label_fields(settings, gold.get("train", []))
 
     model, processor = load_model(settings, MODELS[script.task], **labels)
     scorer = Scorer.for_config(model.config, script.alpha)

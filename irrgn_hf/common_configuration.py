@@ -94,6 +94,11 @@ class EncoderWrapperConfig(PreTrainedConfig):
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
         # transformers only warns here, and then returns a model with a random encoder.
         found = config_dict.get("model_type", cls.model_type)
+        if found != cls.model_type and "encoder_config" in config_dict:
+            raise ValueError(
+                f"This checkpoint holds a '{found}' model, not '{cls.model_type}'. Load it with "
+                "AutoModel.from_pretrained, or train it with the script and the --task that made it."
+            )
         if found != cls.model_type:
             model = cls.auto_classes["AutoModel"].split(".")[-1]
             raise ValueError(

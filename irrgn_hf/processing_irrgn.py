@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .common_processing import DialogueProcessor, Features
+from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_irrgn import IRRGNConfig
 from .items import read_answer, read_item, restore_spacing
 from .layouts import PADDING, Layouts
@@ -19,7 +19,7 @@ class IRRGNProcessor(DialogueProcessor):
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
-        texts = [text.strip() for text in item.turns + item.candidates]
+        texts = [single_spaced(text) for text in item.turns + item.candidates]
         if config.restore_spacing:
             texts = [restore_spacing(text) for text in texts]
         count = len(item.turns)

@@ -47,7 +47,7 @@ def turns_of(path, **options):
         EXPORT.replace("\n", "\r"),
         "sep=;\nTickets of March;;\n\n" + EXPORT.replace(",", ";").replace("phone;", "phone,") + ";;\n\n",
         EXPORT.replace(",", "\t").replace("phone\t", "phone,"),
-        EXPORT.replace("ticket_id,sender,text", "Ticket ID, Author ,MESSAGE").replace("user", " User"),
+        EXPORT.replace("ticket_id,sender,text", "Ticket ID, Author ,MESSAGE").replace("user", " Ｕser"),
         EXPORT.replace("8,user", "ticket_id,sender,text\n8,user"),
     ],
 )
@@ -108,6 +108,8 @@ def test_every_input_shape_gives_the_pipelines_results(analyze, export, tmp_path
     (tmp_path / "in.json").write_text(json.dumps(official))
     for path in (export(EXPORT), tmp_path / "in.json", write_lines(tmp_path / "in.jsonl", chats)):
         assert read_lines(analyze(path).out) == approx(expected)
+    bare = write_lines(tmp_path / "bare.jsonl", [chat["messages"] for chat in chats])
+    assert read_lines(analyze(bare).out) == approx([{**line, "id": index} for index, line in enumerate(expected)])
 
 
 def test_csv_results_line_up_with_the_exports_rows_and_stay_text(analyze, export):
@@ -168,7 +170,9 @@ def test_the_report_in_a_browser(analyze, browser, tmp_path):
 
 
 def test_label_and_rating_columns_become_annotators_votes(export):
-    path = export("id,sender,text,Label Ann,label_bo,rating_ann,rating_bo\n1,user,a,ask,ask,,4\n1,agent,b,,fix,5.0,4\n")
+    path = export(
+        "id,sender,text,Label Ann,label_bo,rating_ann,rating_bo\n1,user,a,ask,ask,,4\n1,agent,b,,fix,5E+00,４\n"
+    )
     (dialogue,) = (ticket.read(read_dialogue) for ticket in read_tickets(path, LabelledTicketOptions()))
     assert (dialogue.nuggets, dialogue.quality) == ([{"ask": 2}, {"fix": 1}], {"rating": {5: 1, 4: 1}})
     options = LabelledTicketOptions(rating_columns=["speed=rating_ann", "rating_bo"])

@@ -142,6 +142,8 @@ def test_loading_the_wrong_thing_names_the_remedy(kind, encoder, checkpoints):
         KINDS[kind].from_pretrained(encoder)
     with pytest.raises(ValueError, match=r"AutoModel\.from_pretrained"):
         KINDS[kind].from_encoder_pretrained(checkpoints[kind])
+    with pytest.raises(ValueError, match="the --task that made it"):
+        KINDS[kind].from_pretrained(checkpoints["quality" if kind == "nugget" else "nugget"])
     with pytest.raises(ValueError, match="no field 'lay_out'"):
         KINDS[kind].from_encoder_pretrained(encoder, lay_out="joint")
 
@@ -172,6 +174,16 @@ def test_a_typed_special_token_is_text(family):
     for token, row in zip(typed, processor.tokenize([f"a {token} b{token}" for token in typed]), strict=True):
         assert set(row).isdisjoint(tokenizer.convert_tokens_to_ids(typed))
         assert tokenizer.decode(row).replace(" ", "").lower() == f"a{token}b{token}".lower()
+
+
+@pytest.mark.parametrize("kind", ["irrgn", "nugget"])
+def test_the_kind_of_white_space_changes_no_input(kind):
+    processor = make_model(kind, "roberta")[1]
+    plain, odd = (
+        processor.encode({"messages": [{"role": "user", "content": text}], "candidates": ["a"]})
+        for text in ("my red hat", " my\u00a0red\r\n\that ")
+    )
+    assert odd == plain
 
 
 @every_kind

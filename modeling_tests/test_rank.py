@@ -27,6 +27,8 @@ CELL = '"i lost my hat\n你好, ""where""; is it"'
 FILES = {
     "clean.jsonl": LINES,
     "windows.jsonl": "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n"),
+    "mac.jsonl": LINES.replace("\n", "\r"),
+    "spaces.jsonl": LINES.replace("lost my", "lost\u00a0 my"),
     "joined.txt": "".join("\ufeff" + line for line in LINES.splitlines(keepends=True)),
     "array.json": "\ufeff" + json.dumps(RECORDS, indent=1, ensure_ascii=False),
     "keys.jsonl": LINES.replace('"id"', '"ID"').replace('"dialogue"', '"Messages"').replace("candidates", "options"),

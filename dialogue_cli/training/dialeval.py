@@ -17,6 +17,7 @@ from ..records import unique
 from ..senders import Senders
 from ..tickets import as_ticket, read_tickets
 from .arguments import ScriptArguments, Settings
+from .models import is_checkpoint
 from .splits import Split, read_splits
 
 BEST_BY = {"nugget": "jsd", "quality": "nmd"}
@@ -67,7 +68,8 @@ def read_gold(splits: dict[str, Split], task: str) -> dict[str, list[Dialogue]]:
         bare = sum(not (any(d.nuggets) if task == "nugget" else d.quality) for d in gold[name])
         if bare == len(gold[name]):
             raise ValueError(
-                f"{splits[name].source}: no {name} dialogue has {task} labels. Add annotations, change --task, "
+                f"{splits[name].source}: no {name} dialogue has {task} labels. Add annotations (in a CSV file, "
+                "a label or rating column), change --task, "
                 "or use --test_file to predict without labels."
             )
         if bare:
@@ -75,8 +77,15 @@ def read_gold(splits: dict[str, Split], task: str) -> dict[str, list[Dialogue]]:
     return gold
 
 
-def label_fields(script: DialEvalArguments, training: list[Dialogue]) -> dict[str, Any]:
+def label_fields(settings: Settings, training: list[Dialogue]) -> dict[str, Any]:
     """Return a new model's labels, or its criteria and scales: from the flags, else from the training data."""
+    script = settings.script
+    if is_checkpoint(settings):
+        if script.customer_labels or script.helpdesk_labels or script.scale:
+            raise ValueError(
+                "A checkpoint keeps its labels and scales. Leave those flags out, or start from an encoder."
+            )
+        return {}
     if not training:
         raise ValueError(f"{script.model_name_or_path} is an encoder with no trained head. Give it --train_file.")
     if script.task == "nugget":

@@ -108,6 +108,7 @@ def read_splits(
     if "dev" in splits:
         splits["dev"].records = splits["dev"].records[: script.max_eval_samples]
     else:
+        tell("There is no dev data, so nothing is measured. --validation_file or --validation_split gives some.")
         training.eval_strategy = type(training.eval_strategy)("no")
         training.load_best_model_at_end, training.metric_for_best_model = False, None
     return splits

@@ -1,0 +1,1 @@
+"""Benchmarks and hardware checks. Run them from the project's root, as `python -m benchmarks.speed`."""
