@@ -11,7 +11,6 @@ from typing import Any
 import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from onnxscript import optimizer
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -57,9 +56,6 @@ def _write_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, path
         dynamic_shapes=(free,),
         verbose=False,
     )
-    # The position tables of DeBERTa are larger than what the exporter folds into constants by itself.
-    optimizer.fold_constants(program.model, input_size_limit=2**23, output_size_limit=2**23)
-    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with the paths of this machine
     program.save(path)

@@ -37,7 +37,7 @@ class PlannedAttention(DisentangledSelfAttention):
         def project(rows: Tensor) -> list[Tensor]:
             return [(self.split_heads(layer(rows)) * self.scale).contiguous() for layer in layers]
 
-        if torch.compiler.is_exporting():  # the whole table becomes a constant of the graph
+        if torch.compiler.is_exporting():  # onnxruntime folds this into a constant when it loads the graph
             whole = project(table)
         elif self.training or torch.is_grad_enabled() or torch.compiler.is_compiling() or table.device.type != "cpu":
             key, query = project(self.pos_dropout(table[used]))
