@@ -59,6 +59,12 @@ class Scorer:
                 scorer.scales[name] = make_scale(low, high, name)
         return scorer
 
+    @property
+    def measures(self) -> list[str]:
+        """The names that `score` can return."""
+        quality = [name for metric in ("nmd", "rsnod") for name in (metric, *(f"{metric}_{c}" for c in self.scales))]
+        return ["jsd", "rnss"] * bool(self.labels) + quality * bool(self.scales)
+
     def score_dialogue(self, gold: Dialogue, prediction: Prediction) -> dict[str, float]:
         """Return `jsd` and `rnss`, and `nmd`, `rsnod` and both for each criterion, as far as the gold has labels."""
         nuggets = self._score_nuggets(gold, prediction.nugget or []) if self.labels and any(gold.nuggets) else {}

@@ -4,6 +4,9 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+# HfArgumentParser strips the `None` from a field's type, in place.
+STRING_LISTS = (list[str], list[str] | None)
+
 
 def flag(text: str, default: Any = None) -> Any:
     return field(default=default, metadata={"help": text})

@@ -6,7 +6,7 @@ from typing import Any
 
 from hub_cards import DEFAULT_RANKER
 
-from .options import LabelledTicketOptions, TicketOptions
+from .options import STRING_LISTS, LabelledTicketOptions, TicketOptions
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
@@ -25,7 +25,7 @@ def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
         shape: dict[str, Any] = {"metavar": "NAME"}
         if item.type is bool:
             shape = {"action": "store_true"}
-        elif item.type == list[str] | None:
+        elif item.type in STRING_LISTS:
             shape.update(nargs="+", action="extend")
         group.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
 

@@ -13,7 +13,7 @@ from irrgn_hf.mutual import natural_key
 from .records import Record, read_records
 from .tables import is_table, open_table
 
-_ONE_CANDIDATE = re.compile(r"(?:candidate|option|reply|response)_?(?:[0-9]+|[a-rt-z])|(?:candidate|option)_s")
+_ONE_CANDIDATE = re.compile(r"(?:candidate|option|reply|response)(?:_?[0-9]+|_[a-z])")
 _REMEDY = "Name the columns 'dialogue' and 'candidates', or 'dialogue', 'candidate_1', 'candidate_2' and so on."
 
 
@@ -44,6 +44,8 @@ def _read_table(path: str | Path, encoding: str) -> Iterator[Record]:
         columns = {key: index for key, each in names.items() if (index := table.column(each)) is not None}
         numbered = sorted(filter(_ONE_CANDIDATE.fullmatch, table.header), key=lambda n: natural_key(n.replace("_", "")))
         singles = [table.required_column(name) for name in numbered]
+        if bare := {re.sub(r"_?[0-9]+$|_[a-z]$", "", name) for name in numbered} & set(table.header):
+            raise ValueError(f"{table.name} has a column {min(bare)!r} beside numbered ones. Number it, or rename it.")
         if singles and "candidates" in columns:
             raise ValueError(f"{table.name} has both a column of all candidates and {numbered[0]!r}. Keep one kind.")
         for position, row in enumerate(table.rows):

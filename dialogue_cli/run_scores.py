@@ -70,7 +70,7 @@ def _score_submissions(args: Namespace, runs: list[tuple[str, list[Record]]]) ->
         raise ValueError(
             f"{args.gold} has labels for no task that every run predicts. Check the files and their order."
         )
-    measures = ["jsd", "rnss"] * bool(scorer.labels) + [f"{m}_{c}" for m in ("nmd", "rsnod") for c in scorer.scales]
+    measures = [name for name in scorer.measures if name not in ("nmd", "rsnod")]  # officially, each criterion alone
     results = []
     for run, each in zip(ordered, predictions, strict=True):
         items = []

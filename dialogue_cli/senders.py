@@ -26,10 +26,10 @@ class Senders:
             raise ValueError(f"--other-senders is {options.other_senders!r}. Use customer, helpdesk or ignore.")
         self.sides, self.others, self.merge = COMMON_SENDERS | flagged, options.other_senders, options.merge
 
-    def side(self, name: str) -> str | None:
+    def side(self, name: str, default: str | None = None) -> str | None:
         """Return `customer`, `helpdesk`, `ignore`, or `None` for a sender that no flag accounts for."""
         name = _folded(name)
-        return self.sides.get(name, self.others if name else None)
+        return self.sides.get(name, default or (self.others if name else None))
 
 
 def unknown_senders(names: list[str]) -> str:
@@ -71,10 +71,11 @@ def turn_labels(messages: list[Message], labels: list[Any], what: str) -> list[A
     for message, label in zip(messages, labels, strict=True):
         if message.turn is not None:
             earlier = by_turn.get(message.turn)
-            if earlier and label and str(earlier).casefold() != str(label).casefold():
+            label = None if label == "" else label
+            if None not in (earlier, label) and str(earlier).casefold() != str(label).casefold():
                 raise ValueError(
                     f"{what} gives the merged turn {message.turn + 1} both {earlier!r} and {label!r}. "
                     "Keep one, or leave out --merge."
                 )
-            by_turn[message.turn] = earlier or label
+            by_turn[message.turn] = label if earlier is None else earlier
     return list(by_turn.values())

@@ -35,7 +35,8 @@ def _read_leaderboard(path: str) -> Iterator[Record]:
             except (UnicodeDecodeError, csv.Error):
                 raise ValueError(f"{where}: it is not a line of UTF-8 text. Save the file as UTF-8.") from None
             order = [option_index(cell) for cell in cells[1:]]
-            if cells and (position or 0 in order):  # a line before the first that names option A is a title
+            is_entry = 0 in order and all(index is not None and index < max(26, len(order)) for index in order)
+            if cells and (position or is_entry):  # what stands above the first entry is a title
                 yield Record(where, position, {"id": cells[0], "order": order})
                 position += 1
 

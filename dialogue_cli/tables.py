@@ -47,7 +47,7 @@ class Table:
 
 def column_key(name: str) -> str:
     """Spell `Ticket ID`, `ticket-id` and `ticketId` as `ticket_id`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("\ufeff", ""))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return re.sub(r"[\s_.-]+", "_", words.casefold()).strip("_")
 
 
@@ -77,7 +77,7 @@ def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
         while line := text.readline(MAX_RECORD_BYTES + 1):
             if len(line) > MAX_RECORD_BYTES:
                 raise ValueError(f"{name} has a line over the limit of {MAX_RECORD_BYTES >> 20} MiB. Split it.")
-            yield line
+            yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise ValueError(
             f"{name} is not {text.encoding.removesuffix('-sig').upper()} text. Save it as CSV (UTF-8), or name its "
@@ -85,25 +85,33 @@ def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
         ) from None
 
 
-def _rows(lines: Iterator[str], separator: str, header: list[str], offset: int, name: str) -> Iterator[Row]:
+def _cells(lines: Iterator[str], separator: str, offset: int, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not blank, with the line on which it starts."""
     # Strict, because an unclosed quote would otherwise swallow the following rows without a word.
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     line = offset + 1
     try:
         for cells in reader:
-            fault = None
-            if any(cell.strip() for cell in cells[len(header) :]):
-                fault = f"it has {len(cells)} cells under {len(header)} columns. Quote text that holds {separator!r}."
-            cells = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells[: len(header)]]
-            cells += [""] * (len(header) - len(cells))
-            repeated = column_key(cells[0][:200]) == header[0] and list(map(column_key, cells)) == header
-            if (fault or any(cells)) and not repeated:
-                yield Row(line, cells, fault)
+            if any(cell.strip() for cell in cells):
+                yield line, [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
             line = offset + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
             f"{name}, line {line}: the row is not valid CSV ({error}). Close its quotes, and double any quote in them."
         ) from None
+
+
+def _rows(found: Iterator[tuple[int, list[str]]], separator: str, header: list[str]) -> Iterator[Row]:
+    # Blank cells past the header are harmless if all rows have them. In only some, a separator has split a text.
+    first = list(islice(found, 20))
+    width = max(len(header), min((len(cells) for _, cells in first), default=0))
+    for line, cells in chain(first, found):
+        fault = None
+        if len(cells) > width or any(cells[len(header) :]):
+            fault = f"it has {len(cells)} cells under {len(header)} columns. Quote text that holds {separator!r}."
+        cells = (cells + [""] * len(header))[: len(header)]
+        if column_key(cells[0][:200]) != header[0] or list(map(column_key, cells)) != header:  # not the header again
+            yield Row(line, cells, fault)
 
 
 def _find_header(
@@ -133,4 +141,4 @@ def open_table(path: str | Path, encoding: str, is_header: Callable[[list[str]],
         lines = _lines(text, name)
         top = list(islice(lines, HEADER_LINES))
         number, separator, header = _find_header(top, is_header, name, remedy)
-        yield Table(name, header, _rows(chain(top[number:], lines), separator, header, number, name))
+        yield Table(name, header, _rows(_cells(chain(top[number:], lines), separator, number, name), separator, header))

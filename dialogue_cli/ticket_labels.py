@@ -7,6 +7,7 @@ from typing import Any, Self
 from dialogue_bert_hf.dialogues import read_rating
 
 from .options import LabelledTicketOptions
+from .records import id_key
 from .senders import Message, turn_labels
 from .tables import Row, Table
 
@@ -32,6 +33,9 @@ class LabelColumns:
                 "and a column for each annotator (label_1, label_2), or confirm that with --label-columns."
             )
         labels, ratings = _by_suffix(_LABEL, table.header), _by_suffix(_RATING, table.header)
+        words = [name for name, end in labels.items() if end and not end.isdigit()]
+        if words and len(words) < len(labels) and not options.label_columns:
+            raise ValueError(f"{table.name}: {words[0]} may be an annotator or a note. Choose with --label-columns.")
         if options.rating_columns:
             named = [(entry.partition("=")[0], entry.split("=", 1)[-1]) for entry in options.rating_columns]
         else:
@@ -52,8 +56,9 @@ class LabelColumns:
 
     def annotations(self, rows: list[Row], messages: list[Message]) -> list[dict[str, Any]]:
         """Return one ticket's annotations. A rating may stand on any of its rows, or on all."""
+        # A label that is a number is read as an id is: pandas writes 1.0 in a column that has blanks.
         found: list[dict[str, Any]] = [
-            {"nugget": turn_labels(messages, [row.cells[index] or None for row in rows], self.header[index])}
+            {"nugget": turn_labels(messages, [id_key(row.cells[index]) for row in rows], self.header[index])}
             for index in self.labels
         ]
         for criterion, index in self.ratings:

@@ -56,7 +56,7 @@ def as_ticket(record: Record, senders: Senders, with_labels: bool) -> Ticket:
         for number, turn in enumerate(turn_list(given), 1):
             fields = lower_keys(turn, f"turn {number}")
             name = str(fields.get("sender", fields.get("role", "")))
-            side = IGNORE if name.strip().lower() in INSTRUCTION_ROLES else senders.side(name)
+            side = senders.side(name, IGNORE if name.strip().lower() in INSTRUCTION_ROLES else None)
             if not name.strip():
                 raise ValueError(f"turn {number} has no sender. Give it 'sender' or 'role'.")
             if side is None:
@@ -125,10 +125,13 @@ def _read_export(path: str | Path, options: TicketOptions, senders: Senders) -> 
 
 
 def _only_column(table: Table, key: str, names: list[str]) -> int:
-    """A wrong guess at the text would pass unnoticed, so two likely columns need the flag."""
+    """A wrong guess would pass unnoticed, so two likely columns need the flag."""
     present = [name for name in names if name in table.header]
     if key == "text" and len(present) > 1:
         raise ValueError(f"{table.name} has both {present[0]!r} and {present[1]!r}. Choose one with --text-column.")
+    rivals = [name for name in table.header if re.search("ticket|conversation|dialog|thread", name)]
+    if present == ["id"] and len(names) > 1 and rivals:  # `id` may then number the messages
+        raise ValueError(f"{table.name} has both 'id' and {rivals[0]!r}. Name the ticket's column with --id-column.")
     return table.required_column(present[0])
 
 
@@ -141,7 +144,7 @@ def _in_time_order(group: list[tuple[Row, Message]], column: int, layout: str | 
             if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
                 return Decimal(text)
             return datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text))
-        except ValueError:
+        except (ValueError, re.error):  # the second is strptime's answer to a directive given twice
             raise ValueError(
                 f"the time {text!r:.60} on line {entry[0].line} cannot be read. Use ISO 8601, or give its layout, "
                 "as in --time-format '%d/%m/%Y %H:%M'."

@@ -15,7 +15,7 @@ from dialogue_bert_hf.scoring import ComputeMetrics, Scorer
 from dialogue_bert_hf.submissions import from_logits
 from dialogue_cli.output import write_json
 from dialogue_cli.training import dialeval
-from dialogue_cli.training.arguments import find_recipe, parse_settings, split_recipe
+from dialogue_cli.training.arguments import check_best_metric, find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
@@ -39,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
 
     model, processor = load_model(settings, MODELS[script.task], **labels)
     scorer = Scorer.for_config(model.config, script.alpha)
+    check_best_metric(settings.training, scorer.measures)
     dialeval.check_criteria(script, splits, gold, scorer)
     sample_training(splits, settings)
     data = encode_splits(splits, processor, "Give it 'annotations', or use --test_file.")

@@ -12,7 +12,13 @@ from transformers import Trainer
 from dialogue_cli.output import open_output
 from dialogue_cli.replies import read_replies
 from dialogue_cli.submitted import for_leaderboard
-from dialogue_cli.training.arguments import ScriptArguments, find_recipe, parse_settings, split_recipe
+from dialogue_cli.training.arguments import (
+    ScriptArguments,
+    check_best_metric,
+    find_recipe,
+    parse_settings,
+    split_recipe,
+)
 from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
@@ -28,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     recipe, flags = split_recipe(argv)
     recipe_path = find_recipe(recipe or "mutual_cpu", HERE / "recipes")
     settings = parse_settings(recipe_path, flags, ScriptArguments, IRRGNConfig, __doc__)
+    check_best_metric(settings.training, ["recall_at_1", "recall_at_2", "mrr"])
 
     splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key, read_replies)
     release = Release(settings, splits, item_texts)

@@ -54,9 +54,9 @@ def _nli_model(name: str, layout: str | None) -> Any:
 
 
 def _checkpoint(name: str, model_class: Any, **config: Any) -> Any:
-    model, report = model_class.from_pretrained(name, output_loading_info=True, **config)
-    if report["missing_keys"]:
-        raise ValueError(f"{name} lacks weights, such as {min(report['missing_keys'])}. Copy or train it again.")
+    model, report = model_class.from_pretrained(name, output_loading_info=True, ignore_mismatched_sizes=True, **config)
+    if faulty := {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}:
+        raise ValueError(f"{name} lacks weights that its config needs, such as {min(faulty)}. Copy or train it again.")
     return model
 
 

@@ -1,5 +1,6 @@
 """The configuration of a model that wraps an encoder. Mirrored in both model packages: run `make mirror`."""
 
+import dataclasses
 from typing import Any, ClassVar, Self
 
 from transformers import AutoConfig, PreTrainedConfig
@@ -52,6 +53,10 @@ class EncoderWrapperConfig(PreTrainedConfig):
 
     def check(self) -> None:
         """Raise `ValueError` for a setting that cannot work."""
+        for item in dataclasses.fields(self):
+            value = getattr(self, item.name)
+            if isinstance(value, str) and item.type in (bool, int, float, bool | None, int | None, float | None):
+                raise ValueError(f"{item.name} is the string {value!r}. Write it without quotes.")
         if self.sequence_limit < MIN_LENGTH:
             raise ValueError(f"max_length is {self.sequence_limit}. Use {MIN_LENGTH} or more.")
         limit = self._position_limit

@@ -14,7 +14,7 @@ ANSWER_KEYS = ("label", "answers", "answer")
 
 # `m :`, `F:`, the corpus's stray `m ; f :`, and a tag glued to the full stop before it. `8 p.m : go` is no tag.
 _TAG = r"[mf] ?(?:; ?[mf] ?)?:"
-_SPEAKER = re.compile(rf"(?:(?<!\S)|(?<=\w\w[.?!])){_TAG}", re.IGNORECASE)
+SPEAKER_TAG = re.compile(rf"(?:(?<!\S)|(?<=\w\w[.?!])){_TAG}", re.IGNORECASE)
 _SPACE_BEFORE = re.compile(r" (?=(?:[,.?!:;%)]|\.\.\.|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
 _SPACE_AFTER = re.compile(r"(?<=\() |(?<=\$) (?=[0-9])")
 
@@ -33,9 +33,9 @@ def restore_spacing(text: str) -> str:
 def split_dialogue(text: str) -> list[str]:
     """Split a string at MuTual's speaker tags if it opens with one, else at its line ends."""
     text = text.strip()
-    if not _SPEAKER.match(text):
+    if not SPEAKER_TAG.match(text):
         return [line.strip() for line in text.splitlines() if line.strip()]
-    starts = [match.start() for match in _SPEAKER.finditer(text)]
+    starts = [match.start() for match in SPEAKER_TAG.finditer(text)]
     return [text[start:stop].strip() for start, stop in zip(starts, [*starts[1:], len(text)], strict=True)]
 
 

@@ -32,15 +32,24 @@ class Placed:
 
 
 def newest_tokens(turns: list[Tokens], room: int, overhead: int = 0) -> list[Tokens]:
-    """Keep the end of the dialogue that fits in `room`, where a turn costs its tokens plus `overhead`."""
+    """Keep the end of the dialogue that fits in `room`, where a turn costs its tokens plus `overhead`.
+
+    No turn is free, so `room` also bounds the graph, whose memory grows with the square of its turns.
+    """
     kept: list[Tokens] = []
     for turn in reversed(turns):
         room -= overhead
         if room <= 0 and (kept or room < 0):
             break
         kept.append(turn[max(0, len(turn) - room) :])
-        room -= len(kept[-1])
+        room -= len(kept[-1]) or 1 - overhead
     return kept[::-1]
+
+
+def _newest_size(turns: list[Tokens], overhead: int = 0) -> int:
+    """Return the room that the newest turn with text needs, with the blank ones after it."""
+    blank = next((count for count, turn in enumerate(reversed(turns)) if turn), len(turns) - 1)
+    return blank + max(1, len(turns[-1 - blank]) + overhead)
 
 
 def _common_cap(lengths: list[int], room: int) -> int:
@@ -80,7 +89,7 @@ class Layouts:
         """`[CLS] turn [CLS] turn [SEP] [CLS] option [SEP] [CLS] option [SEP]`"""
         room = self.limit - 1 - 2 * len(options)
         lengths = [len(option) for option in options]
-        newest = min(len(turns[-1]) + 1, self.dialogue_limit)
+        newest = min(_newest_size(turns, overhead=1), self.dialogue_limit)
         spare = room - sum(min(length, MIN_JOINT_TOKENS) for length in lengths)
         if spare < min(newest, MIN_JOINT_TOKENS):
             raise ValueError(
@@ -133,7 +142,7 @@ class Layouts:
     def _fit_pair(self, turns: list[Tokens], options: list[Tokens]) -> tuple[Row, list[Tokens], Placed]:
         """Cut the text so that the dialogue fits beside its longest option. Both come back with their separators."""
         room = self.limit - 2 - self.middle
-        cap = room - min(max(1, len(turns[-1])), self.dialogue_limit, room // 2)
+        cap = room - min(_newest_size(turns), self.dialogue_limit, room // 2)
         kept = newest_tokens(turns, min(room - min(cap, max(map(len, options))), self.dialogue_limit))
         spans = [_span(turn, utterance_ids=index) for index, turn in enumerate(kept)]
         dialogue = _join([*spans, _span([self.sep] * self.middle)])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .items import option_letter, read_item
+from .items import SPEAKER_TAG, option_letter, read_item
 
 
 def natural_key(name: str) -> list[int | str]:
@@ -20,8 +20,12 @@ def item_files(folder: Path) -> list[Path]:
 
 
 def dialogue_key(record: Any) -> str:
-    """What the items cut from one dialogue have in common, in MuTual and MuTual-plus alike: its first turn."""
-    return re.sub(r"\W+", "", read_item(record).turns[0].lower())
+    """What the items cut from one dialogue have in common: their opening.
+
+    MuTual's items may be one turn long. Other logs often all open with one greeting, so two turns count there.
+    """
+    turns = read_item(record).turns
+    return re.sub(r"\W+", "", " ".join(turns[: 1 if SPEAKER_TAG.match(turns[0]) else 2]).lower())
 
 
 def item_texts(record: Any) -> list[str]:

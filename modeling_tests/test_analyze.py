@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from dialogue_examples import run_dialeval
@@ -45,6 +46,7 @@ def turns_of(path, **options):
         EXPORT,
         "\ufeff" + EXPORT.replace("\n", "\r\n"),
         EXPORT.replace("\n", "\r"),
+        re.sub(r"(?<!text)(?<!机)\n", ",\n", EXPORT),
         "sep=;\nTickets of March;;\n\n" + EXPORT.replace(",", ";").replace("phone;", "phone,") + ";;\n\n",
         EXPORT.replace(",", "\t").replace("phone\t", "phone,"),
         EXPORT.replace("ticket_id,sender,text", "Ticket ID, Author ,MESSAGE").replace("user", " Ｕser"),
@@ -57,6 +59,7 @@ def test_an_export_as_people_save_it_gives_the_clean_files_turns(text, export):
 
 def test_another_encoding_is_named_or_refused(export):
     assert turns_of(export(EXPORT, "gbk"), encoding="gbk") == TICKETS
+    assert turns_of(export("\ufeff" + EXPORT.replace("ticket_id", '"ticket_id"')), encoding="utf-8") == TICKETS
     for encoding in ("gbk", "utf-16"):
         with pytest.raises(ValueError, match="--encoding"):
             turns_of(export(EXPORT, encoding))
@@ -187,6 +190,9 @@ def test_label_and_rating_columns_become_annotators_votes(export):
         ("rating_speed,rating_tone\n1,user,a,4,5", "could be annotators or criteria"),
         ("annotator,label\n1,user,a,ann,ask", "one row for each message"),
         ("label\n1,user,a,ask\n1,user,b,thank", "both 'ask' and 'thank'"),
+        ("label,label_notes\n1,user,a,ask,unsure", "an annotator or a note"),
+        ("Ticket No\n1,user,a,7", "with --id-column"),
+        ("file\n1,user,a,\n1,user,well, no,", "line 3 .*5 cells under 4 columns"),
         ("body\n1,user,a,b", "Choose one with --text-column"),
     ],
 )
@@ -206,3 +212,18 @@ def test_a_team_goes_from_its_labelled_export_to_scores(cli, encoder, tmp_path):
     scores = json.loads(cli("score", tmp_path / "run.json", labelled, "--json").out)
     assert scores["nugget"] == approx({"jsd": results["eval_jsd"], "rnss": results["eval_rnss"]}, 1e-6)
     assert scores["quality"]["nmd"] == approx({"rating": results["eval_nmd"]}, 1e-6)
+
+
+def test_labels_that_are_numbers(export, tmp_path):
+    (ticket,) = read_tickets(export("id,sender,text,label_1,label_2\n1,user,a,0,0.0"), LabelledTicketOptions())
+    assert ticket.read(read_dialogue).nuggets == [{"0": 2}]
+    record = {"messages": [{"role": "user", "content": "a"}] * 2, "annotations": [{"nugget": [0, None]}]}
+    (ticket,) = read_tickets(write_lines(tmp_path / "a.jsonl", [record]), LabelledTicketOptions(merge=True))
+    assert ticket.read(read_dialogue).nuggets == [{"0": 1}]
+
+
+def test_a_flag_can_make_system_the_helpdesk(tmp_path):
+    turns = [{"sender": sender, "utterances": ["a"]} for sender in ("USER", "SYSTEM")]
+    path = write_lines(tmp_path / "a.jsonl", [{"turns": turns}])
+    assert turns_of(path, other_senders="helpdesk") == {0: [("customer", "a")]}
+    assert turns_of(path, helpdesk_senders=["system"]) == {0: [("customer", "a"), ("helpdesk", "a")]}

@@ -136,3 +136,11 @@ def test_every_item_of_the_real_corpus_loads_with_all_its_text(corpus):
             turns = record.read(read_item).turns
             assert "".join(turns).replace(" ", "") == record.data["article"].replace(" ", "")
             assert (read_answer(record.data, 4) is None) == (split == "test")
+
+
+@pytest.mark.parametrize("layout", ["joint", "pairs", "shared"])
+def test_blank_turns_neither_swell_the_graph_nor_crowd_out_the_text(layout):
+    processor = make_model("irrgn", layout=layout)[1]
+    features = processor.encode({"dialogue": [""] * 9000 + ["my red hat", ""], "candidates": ["no " * 500]})
+    assert len(features["utterance_mask"]) < 130
+    assert "my red hat" in processor.tokenizer.decode(features["input_ids"][0])

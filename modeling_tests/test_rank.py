@@ -148,6 +148,7 @@ def test_a_bad_record_stops_the_run_or_is_listed(line, cause, rank, expected, tm
         ("dialogue,candidates\nhi,['a' 'b']", "line 2: the candidates cell starts as a list"),
         ("dialogue,option_1\nhi, you,a", "line 2: it has 3 cells under 2 columns"),
         ('dialogue,option_1\n"hi,a\nyou,b', "line 2: the row is not valid CSV"),
+        ("dialogue,candidate,candidate.1\nhi,a,b", "'candidate' beside numbered ones"),
         ("question,answer\nhi,a", "it opens with: question, answer"),
         ("dialogue,option_1\n", "no usable records"),
     ],
@@ -204,3 +205,11 @@ def test_explain_draws_the_chosen_record_and_keeps_its_text_as_text(cli, checkpo
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
     assert "no record with the id '9'" in cli("explain", path, "--model", model, "--id", 9, status=1).err
     assert "no trained graph" in cli("explain", path, "--model", nli_encoder, status=1).err
+
+
+@pytest.mark.parametrize(("value", "message"), [(3, "lacks weights"), ("8", "without quotes")])
+def test_a_config_that_does_not_fit_its_weights_is_refused(value, message, cli, tmp_path):
+    make_pipeline("irrgn").save_pretrained(tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "num_edge_types": value}))
+    assert message in cli("rank", write_lines(tmp_path / "in.jsonl", ITEMS), "--model", tmp_path, status=1).err

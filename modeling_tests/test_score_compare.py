@@ -31,7 +31,7 @@ def gold(tmp_path):
     "text",
     [
         LEADERBOARD,
-        "\ufeffMy run\r\nid\tfirst\tsecond\r\n\r\n" + LEADERBOARD.lower().replace("\n", "\r\n"),
+        "\ufeffResults of run A\r\nid\tfirst\tsecond\r\n\r\n" + LEADERBOARD.lower().replace("\n", "\r\n"),
         LEADERBOARD.replace("\t", "  ").replace("\n", "\r"),
         LEADERBOARD.replace("3\t", "3.0\t"),
         "".join(reversed(LEADERBOARD.replace("\t", ";").splitlines(keepends=True))),

@@ -13,6 +13,7 @@ from transformers import AutoModel, AutoProcessor, get_scheduler
 
 from dialogue_cli.training.arguments import parse_settings
 from dialogue_cli.training.dialeval import DialEvalArguments
+from dialogue_cli.training.run import last_whole_checkpoint
 
 RECIPES = ROOT / "examples" / "recipes"
 
@@ -109,7 +110,11 @@ def test_a_run_resumes_to_the_same_weights(run, corpus, tmp_path):
 def test_a_checkpoint_keeps_its_settings_under_the_default_recipe(run, corpus, checkpoints, tmp_path):
     flags = ["--model_name_or_path", checkpoints["irrgn"], "--data_dir", corpus, "--do_eval"]
     assert "train_loss" not in run(run_mutual, *flags)
-    assert AutoModel.from_pretrained(tmp_path / "out").config.max_dialogue_length is None
+    assert not (tmp_path / "out" / "model.safetensors").exists()
+    run(run_mutual, *flags, "--do_train", out="further")
+    assert AutoModel.from_pretrained(tmp_path / "further").config.max_dialogue_length is None
+    with pytest.raises(ValueError, match="holds another model"):
+        run(run_mutual, *flags, out="further")
     assert (tmp_path / "out" / "predictions.tsv").read_text().startswith("dev_1\t")
     with pytest.raises(ValueError, match=r"lacks the weights.*num_edge_types"):
         run(run_mutual, *flags, "--num_edge_types", 3)
@@ -145,13 +150,13 @@ def test_bad_input_to_run_mutual_names_the_record_and_the_remedy(run, corpus, tm
 
 def test_flags_override_a_recipe_and_a_typing_error_in_one_is_named(tmp_path):
     recipe, config_class = tmp_path / "mine.json", run_dialeval.MODELS["nugget"].config_class
-    recipe.write_text('\ufeff{"learning_rate": 1e-3, "seed": 1, "num_turn_layers": 0, "output_dir": "x"}')
+    recipe.write_text('\ufeff{"learning_rate": 1e-3, "seed": 1, "num_turn_layers": 0, "ignore_senders": "bot"}')
     settings = parse_settings(
         recipe, ["--seed", "2", "--label_smoothing_factor=0.1"], DialEvalArguments, config_class, ""
     )
     assert (settings.training.learning_rate, settings.training.seed) == (1e-3, 2)
     assert settings.config == {"num_turn_layers": 0, "label_smoothing": 0.1}
-    assert settings.training.label_smoothing_factor == 0
+    assert (settings.training.label_smoothing_factor, settings.script.ignore_senders) == (0, ["bot"])
     recipe.write_text("learning_rat: 1")
     with pytest.raises(ValueError, match=r"mine\.json: 'learning_rat' is no setting"):
         parse_settings(recipe, [], DialEvalArguments, config_class, "")
@@ -197,7 +202,7 @@ def test_run_dialeval_writes_an_official_submission(run, task, language, tmp_pat
             r"dev\.jsonl, line 1 \(id 'd'\): turn 1 has the label 'NEW'.*--customer_labels",
         ),
         ("quality", {"quality": {"A": 5}}, r"\(id 'd'\): the A score 5 is off the scale -2 to 2.*--scale"),
-        ("quality", {"quality": {"B": 1}}, r"\(id 'd'\): it rates 'B', which training never showed"),
+        ("quality", {"quality": {"A": 1, "B": 1}}, r"\(id 'd'\): it rates 'B', which training never showed"),
         ("quality", {"nugget": ["CNaN"]}, "no dev dialogue has quality labels"),
     ],
 )
@@ -214,3 +219,42 @@ def test_flags_give_the_criteria_and_the_scale_and_duplicate_ids_are_refused(run
     assert AutoModel.from_pretrained(tmp_path / "out").config.criterion_scales == {"E": [3, 2, 1, 0, -1, -2, -3]}
     with pytest.raises(ValueError, match=r"line 5 \(id 'a'\): duplicate id: .*line 1"):
         run(run_dialeval, "--train_file", write_lines(train, DIALOGUES * 2))
+
+
+def test_resuming_never_takes_an_earlier_runs_checkpoint(run, corpus, tmp_path):
+    flags = ["--data_dir", corpus, "--save_steps", 1, "--save_total_limit", 9, "--eval_strategy", "no"]
+    run(run_mutual, *flags, "--max_steps", 4)
+    run(run_mutual, *flags, "--max_steps", 1)
+    assert last_whole_checkpoint(tmp_path / "out") == str(tmp_path / "out" / "checkpoint-1")
+
+
+def test_do_train_false_does_not_train(run, corpus):
+    results = run(run_mutual, "--data_dir", corpus, "--do_train", "false")
+    assert ("train_loss" in results, results["eval_samples"], results["test_samples"]) == (False, 12, 12)
+
+
+def test_a_flag_settles_which_of_two_files_is_dev(run, corpus):
+    (corpus / "dev.jsonl").write_text("")
+    with pytest.raises(ValueError, match="Use --validation_file"):
+        run(run_mutual, "--data_dir", corpus, "--do_eval")
+    assert run(run_mutual, "--data_dir", corpus, "--do_eval", "--validation_file", corpus / "dev")["eval_samples"] == 12
+
+
+def test_dialogues_that_open_with_one_greeting_can_be_split(run, tmp_path):
+    items = [{**ITEMS[1], "dialogue": ["hello", f"my key {number}"]} for number in range(8)]
+    results = run(run_mutual, "--train_file", write_lines(tmp_path / "a.jsonl", items), "--validation_split", 0.25)
+    assert results["eval_samples"] == 2
+
+
+def test_settings_that_would_be_ignored_or_fail_late_are_refused(run, checkpoints):
+    further = ["--task", "quality", "--model_name_or_path", checkpoints["quality"]]
+    tickets = ["--train_file", SAMPLES / "tickets_labelled.csv"]
+    for script, flags, message in [
+        (run_mutual, ["--metric_for_best_model", "accuracy"], "one of: loss, recall_at_1"),
+        (run_dialeval, ["--metric_for_best_model", "rsnod"], "one of: loss, jsd, rnss"),
+        (run_dialeval, [*further, *tickets, "--criteria", "rating"], "This checkpoint rates A, S, E"),
+        (run_dialeval, [*further, *tickets, "--criteria", "A", "S", "E"], "rates rating, but the model rates A"),
+        (run_dialeval, [*further, "--scale", 1, 5], "keeps its labels and scales"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            run(script, *flags)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from transformers import HfArgumentParser, PreTrainedConfig, TrainingArguments
 
-from ..options import flag
+from ..options import STRING_LISTS, flag
 
 
 @dataclass
@@ -55,6 +55,13 @@ def _config_arguments(config_class: Any) -> Any:
     )
 
 
+def check_best_metric(training: TrainingArguments, names: Sequence[str]) -> None:
+    """`Trainer` would notice an unknown name only after the first epoch."""
+    metric = training.metric_for_best_model
+    if metric and metric.removeprefix("eval_") not in ("loss", *names):
+        raise ValueError(f"--metric_for_best_model is {metric!r}. Use one of: loss, {', '.join(names)}.")
+
+
 def find_recipe(name: str, folder: Path) -> Path:
     for path in (Path(name), folder / name, folder / f"{name}.yaml"):
         if path.is_file():
@@ -90,17 +97,24 @@ def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, confi
     parser = HfArgumentParser(
         [script_class, config_arguments, TrainingArguments],
         description=about,
+        allow_abbrev=False,
         usage="%(prog)s [RECIPE] [--flag VALUE ...]",
     )
     recipe = read_recipe(recipe_path)
     known = vars(parser.parse_args([]))
     if unknown := sorted(map(str, set(recipe) - set(known))):
         raise ValueError(f"{recipe_path}: {unknown[0]!r} is no setting of this script. See --help for the names.")
+    lists = {item.name for item in dataclasses.fields(script_class) if item.type in STRING_LISTS}
+    for name in lists & recipe.keys():  # a recipe may give a list of one without its brackets
+        if recipe[name] is not None:
+            recipe[name] = [
+                str(entry) for entry in (recipe[name] if isinstance(recipe[name], list) else [recipe[name]])
+            ]
     parser.set_defaults(**recipe)
     values = vars(parser.parse_args(flags))
     words = {word.split("=")[0][2:].replace("-", "_") for word in flags if word.startswith("--")}
     given = {name for name in known if name in words or f"no_{name}" in words}
-    _reconcile(values, given)
+    _reconcile(values, given, set(recipe))
 
     def take(kind: Any) -> dict[str, Any]:
         return {item.name: values[item.name] for item in dataclasses.fields(kind) if item.init}
@@ -114,10 +128,11 @@ def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, confi
     return Settings(script, TrainingArguments(**take(TrainingArguments)), config, flagged)
 
 
-def _reconcile(values: dict[str, Any], given: set[str]) -> None:
+def _reconcile(values: dict[str, Any], given: set[str], in_recipe: set[str]) -> None:
     """Let a flag win over the recipe settings that it would clash with."""
     if not (values["do_train"] or values["do_eval"] or values["do_predict"]):
-        values.update(do_train=None, do_eval=True, do_predict=None)  # `None`: if there is data for it
+        steps = {"do_train": None, "do_eval": True, "do_predict": None}  # `None`: if there is data for it
+        values.update({name: value for name, value in steps.items() if name not in given | in_recipe})
     for own, other in (("save", "eval"), ("eval", "save")):
         if f"{own}_steps" in given and f"{own}_strategy" not in given:
             values[f"{own}_strategy"] = "steps"

@@ -103,10 +103,20 @@ def label_fields(settings: Settings, training: list[Dialogue]) -> dict[str, Any]
 
 def check_criteria(script: DialEvalArguments, splits: dict[str, Split], gold: dict[str, Any], scorer: Scorer) -> None:
     """Refuse ratings that the model would ignore, unless `--criteria` has chosen among them."""
-    for name in splits if script.task == "quality" and not script.criteria else ():
+    if script.task != "quality":
+        return
+    known = ", ".join(scorer.scales)
+    if script.criteria and {name.casefold() for name in script.criteria} != {name.casefold() for name in scorer.scales}:
+        raise ValueError(
+            f"This checkpoint rates {known}, and keeps to that. For other criteria, start from an encoder."
+        )
+    for name in splits:
+        if name != "test" and not any(d.ratings(criterion) for d in gold[name] for criterion in scorer.scales):
+            found = ", ".join(infer_criteria(d.quality for d in gold[name]))
+            raise ValueError(f"{splits[name].source} rates {found}, but the model rates {known}. Use matching data.")
         for record, dialogue in zip(splits[name].records, gold[name], strict=True):
             for criterion in dialogue.quality:
-                if spelling_in(criterion, scorer.scales) is None:
+                if not script.criteria and spelling_in(criterion, scorer.scales) is None:
                     raise record.error(
                         f"it rates {criterion!r}, which training never showed. Correct it, or choose the criteria "
                         f"with --criteria {' '.join(scorer.scales)}."

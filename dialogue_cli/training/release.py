@@ -45,6 +45,12 @@ class Release:
             or Corpus(script.data_name or hub_data or "unnamed data", None, script.data_terms)
             for name, split in splits.items()
         }
+        folder = Path(training.output_dir)
+        self.trains, self.has_model = "train" in splits, (folder / "config.json").exists()
+        if not self.trains and self.has_model and folder.resolve() != Path(script.model_name_or_path or "").resolve():
+            raise ValueError(f"{folder} holds another model, whose results would be lost. Give another --output_dir.")
+        if training.push_to_hub and not self.trains:
+            raise ValueError("This run trains nothing to upload. Use `dialogue-hf publish` for a finished model.")
         if training.push_to_hub:  # Trainer would upload the whole folder, under a card of its own
             training.push_to_hub = False
             name = training.hub_model_id or Path(training.output_dir).resolve().name
@@ -54,19 +60,16 @@ class Release:
     def finish(self, trainer: Trainer, results: dict[str, Any]) -> None:
         training = self.settings.training
         folder = Path(training.output_dir)
-        # Evaluating a model in its own folder must not cost it its card and its training figures.
-        in_place = (
-            "train" not in self.data and folder.resolve() == Path(self.settings.script.model_name_or_path).resolve()
-        )
-        if not in_place:
+        if self.trains:
             trainer.save_model()
         if not trainer.is_world_process_zero():
             return
         record = folder / "all_results.json"
-        earlier = json.loads(record.read_text(encoding="utf-8")) if in_place and record.exists() else {}
+        keep = self.has_model and not self.trains and record.exists()  # the training figures of the model evaluated
+        earlier = json.loads(record.read_text(encoding="utf-8")) if keep else {}
         write_json(record, dict(sorted({**earlier, **results}.items())))
         trainer.log_metrics("final", results)
-        if not in_place:
+        if self.trains:
             for name, text in {"README.md": self._card(trainer, results), **endpoint_files()}.items():
                 with open_output(folder / name) as stream:
                     stream.write(text)
@@ -81,7 +84,7 @@ class Release:
         used = {name: getattr(value, "value", value) for name, value in hyperparameters.items() if value is not None}
         facts = RunFacts(
             results=results,
-            hyperparameters=used if "train" in self.data else {},
+            hyperparameters=used,
             training_data=self.data.get("train"),
             evaluation_data=self.data.get("dev"),
             evaluation_split="held-out" if script.validation_split else "dev",

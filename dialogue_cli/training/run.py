@@ -16,6 +16,9 @@ from transformers import Trainer
 from ..output import tell
 from .splits import Split
 
+# Checkpoints older than this file are an earlier run's, in the same folder.
+START_MARK = ".run_started"
+
 
 def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict[str, datasets.Dataset]:
     """Encode every record. Train and dev must be labelled; `remedy` says how. Test is scored if it all is."""
@@ -34,11 +37,13 @@ def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict
 
 
 def last_whole_checkpoint(folder: str) -> str | None:
-    """`Trainer` writes its state last, so a checkpoint that a killed run left unfinished has none."""
-    steps = {}
+    """Return the latest run's last checkpoint. `Trainer` writes its state last, so an unfinished one has none."""
+    start = Path(folder, START_MARK)
+    since, steps = start.stat().st_mtime_ns if start.exists() else 0, {}
     for path in Path(folder).glob("checkpoint-*/trainer_state.json"):
-        with suppress(ValueError):
-            steps[json.loads(path.read_text(encoding="utf-8"))["global_step"]] = str(path.parent)
+        if path.stat().st_mtime_ns >= since:
+            with suppress(ValueError):
+                steps[json.loads(path.read_text(encoding="utf-8"))["global_step"]] = str(path.parent)
     return steps[max(steps)] if steps else None
 
 
@@ -48,6 +53,8 @@ def train(trainer: Trainer) -> dict[str, Any]:
     if str(checkpoint).lower() in ("last", "true"):
         checkpoint = last_whole_checkpoint(folder)
         tell(f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts.")
+    if not checkpoint and any(Path(folder).glob("checkpoint-*")):
+        Path(folder, START_MARK).touch()
     metrics = trainer.train(resume_from_checkpoint=checkpoint).metrics
     return {**metrics, "train_samples": len(trainer.train_dataset)}
 

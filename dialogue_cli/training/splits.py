@@ -31,7 +31,7 @@ def _whole(source: str, records: Iterable[Record]) -> Split:
     return Split(source, records, records[0])
 
 
-def _split_paths(folder: Path) -> dict[str, Path]:
+def _split_paths(folder: Path, flagged: dict[str, Path]) -> dict[str, Path]:
     if not folder.is_dir():
         raise FileNotFoundError(f"The folder {folder} does not exist. Give --data_dir one that holds train and dev.")
     for root in (folder, folder / "mutual", folder / "data" / "mutual"):  # the last is a clone of MuTual
@@ -39,12 +39,12 @@ def _split_paths(folder: Path) -> dict[str, Path]:
         for split, names in SPLIT_NAMES.items():
             wanted = {name + suffix for name in names for suffix in SUFFIXES}
             found = sorted(path for path in root.glob("*") if path.name.lower() in wanted)
-            if len(found) > 1:
+            if len(found) > 1 and split not in flagged:
                 raise ValueError(f"Both {found[0]} and {found[1]} could be {split}. Use --{FILE_FLAGS[split]} for one.")
             if found:
                 paths[split] = found[0]
         if paths:
-            return paths
+            return paths | flagged
     raise ValueError(
         f"{folder} holds no train, dev or test. Give --data_dir the folder that does, or use --train_file."
     )
@@ -88,7 +88,7 @@ def read_splits(
         tell(f"No data was given, so this run uses the bundled, model-labelled sample in {sample}.")
         script.data_dir = str(sample)
     if script.data_dir:
-        paths = {**_split_paths(Path(script.data_dir)), **paths}
+        paths = _split_paths(Path(script.data_dir), paths)
     wanted = {
         "train": training.do_train is not False or bool(script.validation_split),
         "dev": training.do_eval and not script.validation_split,
