@@ -48,6 +48,17 @@ setup(
         "onnx": ONNX,
         "scatter": ["torch-scatter>=2.1.2,<3"],
         "benchmark": [*ONNX, "sentence-transformers>=6.3,<7"],
-        "dev": [*DEMO, *ONNX, "build", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "dev": [
+            *DEMO,
+            *ONNX,
+            "build",
+            "hypothesis",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
     },
 )
