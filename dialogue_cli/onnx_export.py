@@ -83,7 +83,12 @@ def quantise(path: Path) -> None:
     del model.graph.value_info[:]  # the quantiser infers shapes anew, and rejects the exporter's names for them
     large = data.exists()
     data.unlink(missing_ok=True)
-    options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
+    # The feed-forward's second product stays float32: its inputs have outliers, which one scale for all would flatten.
+    narrowing = {
+        weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
+    }
+    kept = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
+    options = {"nodes_to_exclude": kept, "per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
     quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], use_external_data_format=large, **options)
 
 
