@@ -97,6 +97,8 @@ class DialogueProcessor(ProcessorMixin):
     config_classes: ClassVar[tuple[Any, ...]]
     # The model's inputs besides `input_ids`, each with the value that pads it.
     padding: ClassVar[dict[str, int]]
+    # Those of them that only the loss reads.
+    loss_inputs: ClassVar[tuple[str, ...]] = ("labels",)
     tokenizer: Any
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: Any) -> None:
@@ -137,7 +139,7 @@ class DialogueProcessor(ProcessorMixin):
 
     @property
     def model_input_names(self) -> list[str]:
-        return ["input_ids", *(name for name in self.padding if name != "labels")]
+        return ["input_ids", *(name for name in self.padding if name not in self.loss_inputs)]
 
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         """Tokenize users' text, in which a typed special token is ordinary text."""

@@ -12,6 +12,7 @@ from dialogue_bert_hf.scoring import Scorer
 from dialogue_bert_hf.submissions import read_prediction
 from irrgn_hf.items import read_answer, read_item
 from irrgn_hf.metrics.ranking import item_scores
+from irrgn_hf.mutual import has_safe_answer, recall_by_kind
 
 from .options import LabelledTicketOptions
 from .records import Record, id_key, unique
@@ -51,11 +52,13 @@ def _answer(record: Any) -> tuple[int, int]:
 def _score_rankings(args: Namespace, runs: list[tuple[str, list[Record]]]) -> list[Scores]:
     gold = list(unique(read_replies(args.gold, args.encoding)))
     answers = [record.read(_answer) for record in gold]
+    safe = [record.read(has_safe_answer) for record in gold]
     results = []
     for name, run in runs:
         entries = zip(_in_gold_order(run, gold, name), answers, strict=True)
         scores = [record.read(partial(option_scores, count=count)) for record, (_, count) in entries]
-        results.append(item_scores(scores, [answer for answer, _ in answers]))
+        measures = item_scores(scores, [answer for answer, _ in answers])
+        results.append(measures | recall_by_kind(measures["recall_at_1"], safe))
     return results
 
 

@@ -10,22 +10,16 @@ from typing import Any
 from transformers import Trainer
 
 from dialogue_cli.output import open_output
-from dialogue_cli.replies import read_replies
 from dialogue_cli.submitted import for_leaderboard
-from dialogue_cli.training.arguments import (
-    ScriptArguments,
-    check_best_metric,
-    find_recipe,
-    parse_settings,
-    split_recipe,
-)
+from dialogue_cli.training.arguments import check_best_metric, find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import load_model, optimizer_for
+from dialogue_cli.training.mutual import MuTualArguments, read_reply_splits, safe_reply_scores
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
-from dialogue_cli.training.splits import read_splits, sample_training
+from dialogue_cli.training.splits import sample_training
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics import compute_metrics
-from irrgn_hf.mutual import dialogue_key, item_texts, leaderboard_line
+from irrgn_hf.mutual import item_texts, leaderboard_line
 
 HERE = Path(__file__).parent
 
@@ -33,10 +27,10 @@ HERE = Path(__file__).parent
 def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     recipe, flags = split_recipe(argv)
     recipe_path = find_recipe(recipe or "mutual_cpu", HERE / "recipes")
-    settings = parse_settings(recipe_path, flags, ScriptArguments, IRRGNConfig, __doc__)
+    settings = parse_settings(recipe_path, flags, MuTualArguments, IRRGNConfig, __doc__)
     check_best_metric(settings.training, ["recall_at_1", "recall_at_2", "mrr"])
 
-    splits = read_splits(settings, HERE / "samples" / "replies", dialogue_key, read_replies)
+    splits = read_reply_splits(settings, HERE / "samples" / "replies")
     release = Release(settings, splits, item_texts)
     sample_training(splits, settings)
     outputs = prediction_files(splits, settings.training.output_dir, ".tsv")
@@ -59,8 +53,11 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     results = train(trainer) if "train" in data else {}
 
     for name, paths in outputs.items():
-        logits, metrics = predict(trainer, data[name], "eval" if name == "dev" else name)
-        results.update(metrics)
+        prefix = "eval" if name == "dev" else name
+        logits, metrics = predict(trainer, data[name], prefix)
+        results.update(
+            metrics | safe_reply_scores(splits[name].records, logits, model.config.safe_reply_pattern, prefix)
+        )
         rows = zip(splits[name].records, logits, data[name]["option_mask"], strict=True)
         lines = [leaderboard_line(record.id, scores[: len(options)]) for record, scores, options in rows]
         for path in paths if trainer.is_world_process_zero() else ():

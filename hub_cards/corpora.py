@@ -43,3 +43,14 @@ def recognise(first_record_texts: Iterable[str]) -> Corpus | None:
     """Return the corpus whose train or dev split opens with a record of these texts."""
     digest = hashlib.sha256("".join("".join(first_record_texts).split()).encode()).hexdigest()[:16]
     return next((corpus for corpus in CORPORA if digest in corpus.fingerprints), None)
+
+
+def joined(corpora: Iterable[Corpus]) -> Corpus:
+    """Describe a mix of corpora, with the terms of each."""
+    parts = list(dict.fromkeys(corpora))
+    if len(parts) == 1:
+        return parts[0]
+    languages = {part.language for part in parts}
+    terms = dict.fromkeys(part.terms or f"Those of {part.name} are not stated." for part in parts)
+    language = languages.pop() if len(languages) == 1 else None
+    return Corpus(" and ".join(part.name for part in parts), language, " ".join(terms))

@@ -17,7 +17,7 @@ from .card_examples import as_transcript, example_for
 from .corpora import Corpus
 
 HERE = Path(__file__).parent
-MEASURE = re.compile(r"eval_(recall_at_[0-9]+|mrr|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
+MEASURE = re.compile(r"eval_((?:safe_|other_)?recall_at_[0-9]+|mrr|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
 MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
 # The Hub knows none of our tasks, and shows a stored example only under a task that it knows.
 PIPELINE_TAG = "text-classification"
@@ -39,8 +39,10 @@ class RunFacts:
 
 
 def measure_name(key: str) -> str:
-    """`R@1`, `JSD` or `NMD A`."""
+    """`R@1`, `R@1, safe answers`, `JSD` or `NMD A`."""
     metric, _, criterion = key.partition("_")
+    if metric in ("safe", "other"):
+        return f"{measure_name(criterion)}, {metric} answers"
     return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
 
 

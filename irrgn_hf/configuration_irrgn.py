@@ -1,6 +1,7 @@
 """IRRGN's configuration."""
 
 from .common_configuration import EncoderWrapperConfig
+from .safe_replies import compile_pattern
 
 LAYOUTS = ("joint", "pairs", "shared")
 # Encoders that take a mask for each pair of tokens, and positions of our choosing.
@@ -30,6 +31,10 @@ class IRRGNConfig(EncoderWrapperConfig):
         scorer: Whether the two-layer scorer is present. Without it, the NLI head alone gives the score.
         nli_head: Whether an option's score is an NLI margin plus the scorer's correction.
             With `None`, `from_encoder_pretrained` keeps the head of an encoder that is an NLI classifier.
+        safe_reply_weight: The weight of a second loss term in training, which ranks a safe reply that is not the
+            right answer above the wrong replies.
+        safe_reply_pattern: A regular expression that finds safe replies, in any letter case. `None` finds
+            English requests to repeat.
     """
 
     model_type = "irrgn"
@@ -61,6 +66,8 @@ class IRRGNConfig(EncoderWrapperConfig):
     graph_backend: str = "dense"
     scorer: bool = True
     nli_head: bool | None = None
+    safe_reply_weight: float = 0.0
+    safe_reply_pattern: str | None = None
 
     def check(self) -> None:
         super().check()
@@ -73,6 +80,8 @@ class IRRGNConfig(EncoderWrapperConfig):
                 f"or an encoder of these families: {', '.join(SHARED_FAMILIES)}."
             )
         self.check_choice("graph_backend", ("dense", "scatter"))
+        compile_pattern(self.safe_reply_pattern)
+        self.check_at_least(0, "safe_reply_weight")
         self.check_at_least(2, "max_dialogue_length")
         self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
         self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size")

@@ -80,6 +80,17 @@ class IRRGNHead(nn.Module):
         return mask_logits(scores, option_mask), edges if explain else None, before, after
 
 
+def runner_up_loss(logits: Tensor, targets: Tensor, valid: Tensor, safe_mask: Tensor) -> Tensor:
+    """The cross-entropy of a safe reply among the options other than the right one. All are (batch, options).
+
+    Equation 14 pushes a safe reply down like any wrong one, though it should win wherever no reply fits.
+    """
+    rest = valid & (targets == 0)
+    safe = (safe_mask * rest).float()
+    shares = safe / safe.sum(-1, keepdim=True).clamp(min=1)
+    return soft_cross_entropy(mask_logits(logits, rest), shares, rest, 0.0).mean()
+
+
 class IRRGNForMultipleChoice(EncoderWrapper):
     """Scores a dialogue's candidate replies. `IRRGNProcessor` makes its inputs."""
 
@@ -143,6 +154,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         block_ids: Tensor | None = None,
         labels: Tensor | None = None,
         output_attentions: bool | None = None,
+        safe_mask: Tensor | None = None,
     ) -> IRRGNOutput:
         """
         Args:
@@ -157,6 +169,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             block_ids: Like `input_ids`, in the `shared` layout. A token attends to its own block and to block 0.
             labels: (batch,), the index of the right option.
             output_attentions: Also return the edges' types and the comparators' attention.
+            safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
         """
         inputs = {
             "input_ids": input_ids,
@@ -175,4 +188,6 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         if labels is not None:
             targets = nn.functional.one_hot(labels, valid.shape[1]).float()
             loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
+            if safe_mask is not None and self.training:
+                loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)
         return IRRGNOutput(loss, logits, *explanation)

@@ -1,11 +1,14 @@
-"""MuTual's folder layout and leaderboard file."""
+"""MuTual's folder layout and leaderboard file, and MuTual-plus's two kinds of item."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .items import SPEAKER_TAG, option_letter, read_item
+import numpy as np
+
+from .items import SPEAKER_TAG, option_letter, read_answer, read_item
+from .safe_replies import find_safe
 
 
 def natural_key(name: str) -> list[int | str]:
@@ -31,6 +34,19 @@ def dialogue_key(record: Any) -> str:
 def item_texts(record: Any) -> list[str]:
     item = read_item(record)
     return item.turns + item.candidates
+
+
+def has_safe_answer(record: Any, pattern: str | None = None) -> bool:
+    candidates = read_item(record).candidates
+    answer = read_answer(record, len(candidates))
+    return answer is not None and find_safe([candidates[answer]], pattern)[0]
+
+
+def recall_by_kind(recall: np.ndarray, safe_answers: Sequence[bool]) -> dict[str, np.ndarray]:
+    """Part the items' R@1 by whether the right answer is a safe reply, where each kind has two or more items."""
+    safe = np.array(safe_answers, dtype=bool)
+    kinds = {"safe_recall_at_1": recall[safe], "other_recall_at_1": recall[~safe]}
+    return kinds if min(map(len, kinds.values())) >= 2 else {}
 
 
 def leaderboard_id(item_id: object) -> str:

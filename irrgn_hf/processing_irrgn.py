@@ -6,6 +6,7 @@ from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_irrgn import IRRGNConfig
 from .items import read_answer, read_item, restore_spacing
 from .layouts import PADDING, Layouts
+from .safe_replies import find_safe
 
 
 class IRRGNProcessor(DialogueProcessor):
@@ -15,7 +16,8 @@ class IRRGNProcessor(DialogueProcessor):
     """
 
     config_classes = (IRRGNConfig,)
-    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "labels": 0}
+    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "labels": 0, "safe_mask": 0}
+    loss_inputs = ("labels", "safe_mask")
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
@@ -40,6 +42,8 @@ class IRRGNProcessor(DialogueProcessor):
         )
         if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:
             features["labels"] = answer
+            if config.safe_reply_weight:
+                features["safe_mask"] = [int(safe) for safe in find_safe(item.candidates, config.safe_reply_pattern)]
         return features
 
     def _layouts(self) -> Layouts:

@@ -11,7 +11,7 @@ import torch
 from huggingface_hub.utils import validate_repo_id
 from transformers import Trainer
 
-from hub_cards.corpora import Corpus, recognise
+from hub_cards.corpora import Corpus, joined, recognise
 from hub_cards.loading import load_pipeline
 from hub_cards.model_card import RunFacts, endpoint_files, render_card
 from hub_cards.publishing import connect, full_name, publish
@@ -40,9 +40,11 @@ class Release:
         self.settings, self.repo_id = settings, None
         script, training = settings.script, settings.training
         hub_data = None if Path(script.dataset_name or ".").exists() else script.dataset_name
+        unknown = Corpus(script.data_name or hub_data or "unnamed data", None, script.data_terms)
         self.data = {
-            name: recognise(split.first.read(texts_of))
-            or Corpus(script.data_name or hub_data or "unnamed data", None, script.data_terms)
+            name: joined(
+                recognise(first.read(texts_of)) or unknown for first in (split.first, split.mixed_with) if first
+            )
             for name, split in splits.items()
         }
         folder = Path(training.output_dir)

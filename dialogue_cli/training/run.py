@@ -71,7 +71,7 @@ def predict(trainer: Trainer, dataset: datasets.Dataset, prefix: str) -> tuple[n
 
 def prediction_files(splits: dict[str, Split], folder: str, suffix: str) -> dict[str, list[Path]]:
     """`predictions` is for test where the run has it, else for dev. Dev always has `eval_predictions`."""
-    names = {"dev": ["eval_predictions"], "test": []}
+    names = {"dev": ["eval_predictions"], "variant": ["variant_predictions"], "test": []}
     names["test" if "test" in splits else "dev"].append("predictions")
     return {split: [Path(folder, name + suffix) for name in names[split]] for split in names if split in splits}
 

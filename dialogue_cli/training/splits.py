@@ -22,18 +22,21 @@ class Split:
     source: str
     records: list[Record]
     first: Record  # of the whole source, by which a card knows a public corpus
+    mixed_with: Record | None = None  # likewise, of a second source
 
 
-def _whole(source: str, records: Iterable[Record]) -> Split:
+def whole_split(source: str, records: Iterable[Record]) -> Split:
     records = list(records)
     if not records:
         raise ValueError(f"{source} holds no records. Check the path.")
     return Split(source, records, records[0])
 
 
-def _split_paths(folder: Path, flagged: dict[str, Path]) -> dict[str, Path]:
+def split_paths(folder: Path, option: str, flagged: dict[str, Path] | None = None) -> dict[str, Path]:
+    """Find the splits in the folder that `--option` gave. Those in `flagged` have their own flag."""
+    flagged = flagged or {}
     if not folder.is_dir():
-        raise FileNotFoundError(f"The folder {folder} does not exist. Give --data_dir one that holds train and dev.")
+        raise FileNotFoundError(f"The folder {folder} does not exist. Give --{option} one that holds train and dev.")
     for root in (folder, folder / "mutual", folder / "data" / "mutual"):  # the last is a clone of MuTual
         paths = {}
         for split, names in SPLIT_NAMES.items():
@@ -46,7 +49,7 @@ def _split_paths(folder: Path, flagged: dict[str, Path]) -> dict[str, Path]:
         if paths:
             return paths | flagged
     raise ValueError(
-        f"{folder} holds no train, dev or test. Give --data_dir the folder that does, or use --train_file."
+        f"{folder} holds no train, dev or test. Give --{option} the folder that does, or use --train_file."
     )
 
 
@@ -61,7 +64,9 @@ def _dataset_splits(name: str, config_name: str | None, adapt: Callable[[Record]
         except datasets.exceptions.DatasetGenerationError as error:
             raise ValueError(f"datasets cannot read {name} ({error.__cause__}). Try --data_dir.") from None
     return {
-        split: _whole(name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])])
+        split: whole_split(
+            name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])]
+        )
         for split, keys in SPLIT_NAMES.items()
         for key in keys
         if key in loaded
@@ -88,14 +93,14 @@ def read_splits(
         tell(f"No data was given, so this run uses the bundled, model-labelled sample in {sample}.")
         script.data_dir = str(sample)
     if script.data_dir:
-        paths = _split_paths(Path(script.data_dir), paths)
+        paths = split_paths(Path(script.data_dir), "data_dir", paths)
     wanted = {
         "train": training.do_train is not False or bool(script.validation_split),
         "dev": training.do_eval and not script.validation_split,
         "test": training.do_predict is not False,
     }
     splits = _dataset_splits(script.dataset_name, script.dataset_config_name, adapt_row) if script.dataset_name else {}
-    splits.update({name: _whole(str(path), read(path)) for name, path in paths.items() if wanted[name]})
+    splits.update({name: whole_split(str(path), read(path)) for name, path in paths.items() if wanted[name]})
     splits = {name: split for name, split in splits.items() if wanted[name]}
     if (training.do_train or script.validation_split) and "train" not in splits:
         raise ValueError("There is nothing to train on. Give --train_file, or a --data_dir that holds train.")
