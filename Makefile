@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/quickstart
+RECIPE ?= $(if $(DATA),mutual_cpu,mutual_small)
 SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples benchmarks
 
 .PHONY: run test test-scatter benchmark mirror
 
-# Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample); ARGS are more flags.
+# Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample, on the small encoder);
+# ARGS are more flags.
 run: .venv/.base
-	$(BIN)/python examples/run_mutual.py --output_dir "$(OUT)" $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
+	$(BIN)/python examples/run_mutual.py "$(RECIPE)" --output_dir "$(OUT)" $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
 	$(BIN)/python examples/rank_example.py "$(OUT)"
 
 test: .venv/.dev

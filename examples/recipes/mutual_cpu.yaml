@@ -1,16 +1,18 @@
-# IRRGN on a laptop: a small NLI encoder that keeps its head. This is run_mutual.py's default.
-model_name_or_path: cross-encoder/nli-deberta-v3-xsmall
+# The best IRRGN that two cores train in two hours, and run_mutual.py's default. docs/results.md gives the reasons.
+model_name_or_path: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
 output_dir: runs/mutual_cpu
 max_dialogue_length: 160
 encoder_dropout: 0.0
 head_dropout: 0.0
-trainable_layers: 8
-learning_rate: 6.0e-5
+safe_reply_weight: 0.1
+trainable_layers: 6
+learning_rate: 4.0e-5
 head_learning_rate: 1.0e-4
 warmup_steps: 0.1
 num_train_epochs: 1
 per_device_train_batch_size: 8
 per_device_eval_batch_size: 16
+train_sampling_strategy: group_by_length
 eval_strategy: epoch
 save_strategy: epoch
 save_total_limit: 2
