@@ -34,6 +34,7 @@ class DialogueBertConfig(EncoderWrapperConfig):
         num_turn_layers: Transformer layers over the turn vectors. With 0 there is no positional encoding either.
         turn_heads: Attention heads in such a layer. `None` is the encoder's number.
         turn_intermediate_size: The width of its feed-forward layer. `None` is four times the encoder's width.
+        temperature: Divides the logits outside training. Below 1, the distributions are sharper.
     """
 
     _auto_class = "AutoConfig"
@@ -43,6 +44,7 @@ class DialogueBertConfig(EncoderWrapperConfig):
     num_turn_layers: int = 1
     turn_heads: int | None = None
     turn_intermediate_size: int | None = None
+    temperature: float = 1.0
 
     def check(self) -> None:
         super().check()
@@ -50,6 +52,8 @@ class DialogueBertConfig(EncoderWrapperConfig):
         self.check_choice("turn_pooling", ("cls", "mean"))
         self.check_at_least(0, "num_turn_layers")
         self.check_at_least(1, "turn_heads", "turn_intermediate_size")
+        if not 0.001 <= self.temperature <= 1000:
+            raise ValueError(f"temperature is {self.temperature}. Use a value from 0.001 to 1000; 1 changes nothing.")
 
 
 class DialogueBertNuggetConfig(DialogueBertConfig):

@@ -1,10 +1,12 @@
 """Dialogue-BERT for nugget detection and dialogue quality (Li and Sakai, NTCIR-16 DialEval-2)."""
 
-from dataclasses import dataclass
-from typing import Any
+from copy import deepcopy
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .common_modeling import EncoderWrapper, TransformerLayer, mask_logits, soft_cross_entropy
@@ -56,6 +58,18 @@ class TurnTransformer(nn.Module):
         return self.dropout(turns)
 
 
+class TemperedLinear(nn.Linear):
+    """A dense layer whose output, outside training, is divided by the config's temperature."""
+
+    def __init__(self, config: DialogueBertConfig, classes: int) -> None:
+        super().__init__(config.encoder_config.hidden_size, classes)
+        self.config = config
+
+    def forward(self, input: Tensor) -> Tensor:
+        logits = super().forward(input)
+        return logits if self.training else logits / self.config.temperature
+
+
 class NuggetHead(nn.Module):
     """A dense layer for each role, held as two runs of rows in one matrix."""
 
@@ -63,7 +77,7 @@ class NuggetHead(nn.Module):
         super().__init__()
         self.customer_count = len(config.customer_labels)
         self.transformer = TurnTransformer(config)
-        self.dense = nn.Linear(config.encoder_config.hidden_size, self.customer_count + len(config.helpdesk_labels))
+        self.dense = TemperedLinear(config, self.customer_count + len(config.helpdesk_labels))
 
     def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
         """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
@@ -80,7 +94,7 @@ class QualityHead(nn.Module):
         super().__init__()
         self.sizes = [len(scale) for scale in config.criterion_scales.values()]
         self.transformer = TurnTransformer(config)
-        self.dense = nn.Linear(config.encoder_config.hidden_size, len(self.sizes) * max(self.sizes))
+        self.dense = TemperedLinear(config, len(self.sizes) * max(self.sizes))
 
     def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
         """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
@@ -117,6 +131,15 @@ class DialogueBertModel(EncoderWrapper):
             inputs.update(attention_mask=mask, token_type_ids=rows["token_type_ids"], use_mems=False)
         return self.encoder(**inputs).last_hidden_state
 
+    @staticmethod
+    def node_mask(batch: dict[str, Tensor]) -> Tensor:
+        """Return (batch, turns): which of `node_vectors` are no padding."""
+        return batch["roles"] >= 0
+
+    def node_vectors(self, turn_ids: Tensor, roles: Tensor, **inputs: Tensor) -> Tensor:
+        """Map `forward`'s inputs to (batch, turns, hidden)."""
+        return self.encode_nodes(inputs, turn_ids, roles.shape[1])
+
     @can_return_tuple
     def forward(
         self,
@@ -126,6 +149,7 @@ class DialogueBertModel(EncoderWrapper):
         turn_ids: Tensor,
         roles: Tensor,
         labels: Tensor | None = None,
+        cached_vectors: Tensor | None = None,
     ) -> DialogueBertOutput:
         """
         Args:
@@ -135,9 +159,11 @@ class DialogueBertModel(EncoderWrapper):
             turn_ids: Like `input_ids`: the turn whose vector a token is pooled into, or -1.
             roles: (batch, turns): 0 for the customer, 1 for the helpdesk, -1 for padding.
             labels: Like the logits: the annotators' votes, or their shares. A row of zeros is unlabelled.
+            cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
         """
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
-        logits, valid = self.head(self.encode_nodes(inputs, turn_ids, roles.shape[1]), roles)
+        turns = self.node_vectors(turn_ids, roles, **inputs) if cached_vectors is None else cached_vectors
+        logits, valid = self.head(turns, roles)
         if labels is None:
             return DialogueBertOutput(logits=logits)
         votes = labels.float().sum(-1)
@@ -161,3 +187,13 @@ class DialogueBertForQuality(DialogueBertModel):
     config: DialogueBertQualityConfig
     head_class = QualityHead
     pipeline_class = DialogueQualityPipeline
+
+    @classmethod
+    def from_nugget_model(cls, source: DialogueBertForNuggetDetection, **config: Any) -> Self:
+        """Start from a nugget model's encoder and turn layers, under a new dense layer. Keywords are config fields."""
+        shared = {item.name for item in fields(DialogueBertConfig)} - {item.name for item in fields(PreTrainedConfig)}
+        kept = {name: deepcopy(getattr(source.config, name)) for name in shared - {"temperature"}}
+        model = cls(DialogueBertQualityConfig(**{**kept, **config}))
+        dense = model.head.dense.state_dict(prefix="head.dense.")
+        model.load_state_dict({**source.state_dict(), **dense})
+        return model.eval()

@@ -11,6 +11,7 @@ from typing import Any
 from transformers import Trainer
 
 from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality
+from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.scoring import ComputeMetrics, Scorer
 from dialogue_bert_hf.submissions import from_logits
 from dialogue_cli.output import write_json
@@ -19,7 +20,9 @@ from dialogue_cli.training.arguments import check_best_metric, find_recipe, pars
 from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
-from dialogue_cli.training.splits import sample_training
+from dialogue_cli.training.splits import sample_training, skip_evaluation_without_data
+from dialogue_cli.training.tuning import hold_out_tuning, set_temperature
+from dialogue_cli.training.vector_cache import use_vector_cache
 
 HERE = Path(__file__).parent
 MODELS = {"nugget": DialogueBertForNuggetDetection, "quality": DialogueBertForQuality}
@@ -42,19 +45,29 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     check_best_metric(settings.training, scorer.measures)
     dialeval.check_criteria(script, splits, gold, scorer)
     sample_training(splits, settings)
+    hold_out_tuning(splits, settings)
+    skip_evaluation_without_data(splits, settings.training)
+    gold = {name: [record.read(read_dialogue) for record in split.records] for name, split in splits.items()}
+    if "train" in gold:
+        model.config.temperature = settings.config.get("temperature", 1.0)  # a checkpoint's own would not fit
+        if script.start_at_prior and labels:
+            dialeval.start_at_prior(model, scorer, gold["train"])
     data = encode_splits(splits, processor, "Give it 'annotations', or use --test_file.")
+    data, collate = use_vector_cache(settings, model, processor, data)
 
     trainer = Trainer(
         model=model,
         args=settings.training,
         train_dataset=data.get("train"),
-        eval_dataset=data.get("dev"),
-        data_collator=processor.collate,
+        eval_dataset=data.get("tuning", data.get("dev")),
+        data_collator=collate,
         processing_class=processor,
         compute_metrics=ComputeMetrics(model.config, script.alpha),
         optimizer_cls_and_kwargs=optimizer_for(model, settings),
     )
     results = train(trainer) if "train" in data else {}
+    if "tuning" in data:
+        results.update(set_temperature(trainer, settings, data["tuning"], gold["tuning"], scorer))
 
     for name, paths in prediction_files(splits, settings.training.output_dir, ".json").items():
         logits, metrics = predict(trainer, data[name], "eval" if name == "dev" else name)

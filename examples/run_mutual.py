@@ -16,7 +16,8 @@ from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.mutual import MuTualArguments, read_reply_splits, safe_reply_scores
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
-from dialogue_cli.training.splits import sample_training
+from dialogue_cli.training.splits import sample_training, skip_evaluation_without_data
+from dialogue_cli.training.vector_cache import use_vector_cache
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics import compute_metrics
 from irrgn_hf.mutual import item_texts, leaderboard_line
@@ -33,19 +34,21 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     splits = read_reply_splits(settings, HERE / "samples" / "replies")
     release = Release(settings, splits, item_texts)
     sample_training(splits, settings)
+    skip_evaluation_without_data(splits, settings.training)
     outputs = prediction_files(splits, settings.training.output_dir, ".tsv")
     for name in outputs:  # a bad id must stop the run now, not after hours of training
         splits[name].records = list(for_leaderboard(splits[name].records))
 
     model, processor = load_model(settings, IRRGNForMultipleChoice)
     data = encode_splits(splits, processor, "Give it 'answers' (a letter) or 'label' (an index), or use --test_file.")
+    data, collate = use_vector_cache(settings, model, processor, data)
 
     trainer = Trainer(
         model=model,
         args=settings.training,
         train_dataset=data.get("train"),
         eval_dataset=data.get("dev"),
-        data_collator=processor.collate,
+        data_collator=collate,
         processing_class=processor,
         compute_metrics=compute_metrics,
         optimizer_cls_and_kwargs=optimizer_for(model, settings),

@@ -140,6 +140,25 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         rows["attention_mask"] = (~visible[:, None]).to(self.dtype) * (torch.finfo(torch.float16).min / 2)
         return self.encoder(**rows).last_hidden_state
 
+    @staticmethod
+    def node_mask(batch: dict[str, Tensor]) -> Tensor:
+        """Return (batch, utterances + options): which of `node_vectors` are no padding."""
+        return torch.cat([batch["utterance_mask"], batch["option_mask"]], dim=1).bool()
+
+    def node_vectors(
+        self,
+        utterance_ids: Tensor,
+        option_ids: Tensor,
+        utterance_mask: Tensor,
+        option_mask: Tensor,
+        **inputs: Tensor | None,
+    ) -> Tensor:
+        """Equation 1: map `forward`'s inputs to (batch, utterances + options, hidden)."""
+        count = utterance_mask.shape[1]
+        node_ids = torch.where(option_ids >= 0, option_ids + count, utterance_ids)
+        given = {name: tensor for name, tensor in inputs.items() if tensor is not None}
+        return self.encode_nodes(given, node_ids, count + option_mask.shape[1])
+
     @can_return_tuple
     def forward(
         self,
@@ -155,6 +174,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         labels: Tensor | None = None,
         output_attentions: bool | None = None,
         safe_mask: Tensor | None = None,
+        cached_vectors: Tensor | None = None,
     ) -> IRRGNOutput:
         """
         Args:
@@ -170,6 +190,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             labels: (batch,), the index of the right option.
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
+            cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
         """
         inputs = {
             "input_ids": input_ids,
@@ -179,9 +200,9 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             "block_ids": block_ids,
         }
         count, valid = utterance_mask.shape[1], option_mask.bool()
-        node_ids = torch.where(option_ids >= 0, option_ids + count, utterance_ids)
-        given = {name: tensor for name, tensor in inputs.items() if tensor is not None}
-        nodes = self.encode_nodes(given, node_ids, count + valid.shape[1])  # equation 1
+        nodes = cached_vectors
+        if nodes is None:
+            nodes = self.node_vectors(utterance_ids, option_ids, utterance_mask, option_mask, **inputs)
         explain = self.config.output_attentions if output_attentions is None else output_attentions
         logits, *explanation = self.head(nodes[:, :count], nodes[:, count:], utterance_mask.bool(), valid, explain)
         loss = None

@@ -26,6 +26,8 @@ class ScriptArguments:
     max_train_samples: int | None = flag("Train on a random sample of this size, drawn with --seed.")
     max_eval_samples: int | None = flag("Evaluate on the first so many records.")
     trainable_layers: int | None = flag("Train only the encoder's top N layers, and not its embeddings. -1 is all.")
+    cache_vectors: bool = flag("Freeze the encoder, and run it only once on each record.", False)
+    vector_dir: str | None = flag("As --cache_vectors, and keep the vectors in this folder for later runs.")
     head_learning_rate: float | None = flag("The learning rate of the new layers. Default: --learning_rate.")
     language: str | None = flag("For the card: the data's language code, such as en or zh.")
     license: str | None = flag("For the card: the Hub's identifier of the licence that you give the model.")
@@ -143,6 +145,12 @@ def _reconcile(values: dict[str, Any], given: set[str], in_recipe: set[str]) -> 
         values["load_best_model_at_end"] = False
     if values["eval_strategy"] == "no":
         values.update(load_best_model_at_end=False, metric_for_best_model=None)
+    if "trainable_layers" in given and values["trainable_layers"]:
+        if clash := [name for name in ("cache_vectors", "vector_dir") if name in given and values[name]]:
+            raise ValueError(f"--{clash[0]} needs a frozen encoder. Leave out either it or --trainable_layers.")
+        values.update(cache_vectors=False, vector_dir=None)
+    if values["cache_vectors"] or values["vector_dir"]:
+        values.update(cache_vectors=True, trainable_layers=0)
     if values["label_smoothing_factor"]:  # Trainer's own smoothing breaks on masked logits and soft labels
         values.update(label_smoothing=values["label_smoothing_factor"], label_smoothing_factor=0.0)
         given.add("label_smoothing")

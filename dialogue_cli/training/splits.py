@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+from transformers import TrainingArguments
 
 from ..output import tell
 from ..records import Record
@@ -114,9 +115,13 @@ def read_splits(
         splits["dev"].records = splits["dev"].records[: script.max_eval_samples]
     else:
         tell("There is no dev data, so nothing is measured. --validation_file or --validation_split gives some.")
+    return splits
+
+
+def skip_evaluation_without_data(splits: dict[str, Split], training: TrainingArguments) -> None:
+    if not splits.keys() & {"dev", "tuning"}:
         training.eval_strategy = type(training.eval_strategy)("no")
         training.load_best_model_at_end, training.metric_for_best_model = False, None
-    return splits
 
 
 def hold_out(split: Split, share: float, dialogue_key: Callable[[Any], Hashable]) -> tuple[Split, Split]:

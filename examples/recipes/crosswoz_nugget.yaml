@@ -6,11 +6,12 @@ turn_pooling: mean
 max_length: 128
 encoder_dropout: 0.0
 trainable_layers: 4
-learning_rate: 1.0e-4
+tuning_split: 0.1
+learning_rate: 2.0e-4
 head_learning_rate: 5.0e-4
 warmup_steps: 0.1
 weight_decay: 0.01
-num_train_epochs: 3
+num_train_epochs: 2
 per_device_train_batch_size: 4
 per_device_eval_batch_size: 16
 logging_steps: 50

@@ -6,6 +6,8 @@ turn_pooling: mean
 max_length: 128
 encoder_dropout: 0.0
 trainable_layers: 6
+start_at_prior: true
+tuning_split: 0.15
 learning_rate: 5.0e-5
 head_learning_rate: 1.0e-4
 warmup_steps: 0.1
