@@ -1,12 +1,10 @@
 """Dialogue-BERT for nugget detection and dialogue quality (Li and Sakai, NTCIR-16 DialEval-2)."""
 
-from copy import deepcopy
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .common_modeling import EncoderWrapper, TransformerLayer, mask_logits, soft_cross_entropy
@@ -187,13 +185,3 @@ class DialogueBertForQuality(DialogueBertModel):
     config: DialogueBertQualityConfig
     head_class = QualityHead
     pipeline_class = DialogueQualityPipeline
-
-    @classmethod
-    def from_nugget_model(cls, source: DialogueBertForNuggetDetection, **config: Any) -> Self:
-        """Start from a nugget model's encoder and turn layers, under a new dense layer. Keywords are config fields."""
-        shared = {item.name for item in fields(DialogueBertConfig)} - {item.name for item in fields(PreTrainedConfig)}
-        kept = {name: deepcopy(getattr(source.config, name)) for name in shared - {"temperature"}}
-        model = cls(DialogueBertQualityConfig(**{**kept, **config}))
-        dense = model.head.dense.state_dict(prefix="head.dense.")
-        model.load_state_dict({**source.state_dict(), **dense})
-        return model.eval()

@@ -2,9 +2,7 @@ import json
 from collections import Counter
 
 import pytest
-import torch
 from dialogue_examples import run_dialeval
-from safetensors.torch import load_file
 from tiny import DIALOGUES, WORDS, approx, dialogue, make_model, write_lines
 from transformers import AutoModel, AutoProcessor
 
@@ -87,13 +85,3 @@ def test_a_head_starts_at_the_training_prior(train, task, measure):
     still = ["--learning_rate", 0, "--head_learning_rate", 0]
     results = train(records, "--start_at_prior", True, *still, task=task, dev=records)
     assert results[f"eval_{measure}"] == pytest.approx(results[f"prior_{measure}"], abs=1e-3)
-
-
-def test_a_quality_model_starts_from_a_nugget_models_layers(train, checkpoints, tmp_path):
-    train(DIALOGUES, "--model_name_or_path", checkpoints["nugget"], "--head_learning_rate", 0)
-    source, new = (load_file(f"{folder}/model.safetensors") for folder in (checkpoints["nugget"], tmp_path / "out"))
-    assert {name for name in new if not torch.equal(new[name], source[name])} == {
-        "head.dense.weight",
-        "head.dense.bias",
-    }
-    assert AutoModel.from_pretrained(tmp_path / "out").config.criteria == ["A", "S", "E"]

@@ -21,7 +21,7 @@ from ..records import unique
 from ..senders import Senders
 from ..tickets import as_ticket, read_tickets
 from .arguments import ScriptArguments, Settings
-from .models import is_checkpoint, starts_from_nuggets
+from .models import is_checkpoint
 from .splits import Split, read_splits
 
 BEST_BY = {"nugget": "jsd", "quality": "nmd"}
@@ -92,14 +92,14 @@ def read_gold(splits: dict[str, Split], task: str) -> dict[str, list[Dialogue]]:
 def label_fields(settings: Settings, training: list[Dialogue]) -> dict[str, Any]:
     """Return a new model's labels, or its criteria and scales: from the flags, else from the training data."""
     script = settings.script
-    if is_checkpoint(settings) and not starts_from_nuggets(settings):
+    if is_checkpoint(settings):
         if script.customer_labels or script.helpdesk_labels or script.scale:
             raise ValueError(
                 "A checkpoint keeps its labels and scales. Leave those flags out, or start from an encoder."
             )
         return {}
     if not training:
-        raise ValueError(f"{script.model_name_or_path} has no trained {script.task} head. Give it --train_file.")
+        raise ValueError(f"{script.model_name_or_path} is an encoder with no trained head. Give it --train_file.")
     if script.task == "nugget":
         found = infer_labels(training)
         return {f"{role}_labels": getattr(script, f"{role}_labels") or found[role] for role in found}

@@ -5,7 +5,6 @@ from typing import Any
 from torch import nn
 from transformers import Trainer, set_seed
 
-from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertNuggetConfig
 from hub_cards.checkpoints import load_tokenizer, read_config
 
 from .arguments import Settings
@@ -18,35 +17,19 @@ def is_checkpoint(settings: Settings) -> bool:
     return "encoder_config" in read_config(settings.script.model_name_or_path)
 
 
-def starts_from_nuggets(settings: Settings) -> bool:
-    """Whether a quality run starts a new model from a nugget model."""
-    if getattr(settings.script, "task", None) != "quality" or not is_checkpoint(settings):
-        return False
-    return read_config(settings.script.model_name_or_path)["model_type"] == DialogueBertNuggetConfig.model_type
-
-
-def _load_checkpoint(settings: Settings, model_class: Any) -> Any:
-    name = settings.script.model_name_or_path
-    model, report = model_class.from_pretrained(
-        name, dtype="float32", output_loading_info=True, ignore_mismatched_sizes=True, **settings.config_flags
-    )
-    if report["missing_keys"] or report["mismatched_keys"]:
-        raise ValueError(
-            f"{name} lacks the weights that these flags ask for: {', '.join(settings.config_flags) or 'none'}. "
-            "Leave them out, or start from an encoder."
-        )
-    return model
-
-
 def load_model(settings: Settings, model_class: Any, **new_config: Any) -> tuple[Any, Any]:
     """Return the model and its processor. `new_config` holds fields that only a new model takes."""
     name = settings.script.model_name_or_path
     set_seed(settings.training.seed)
-    if starts_from_nuggets(settings):
-        source = _load_checkpoint(settings, DialogueBertForNuggetDetection)
-        model = model_class.from_nugget_model(source, **new_config)
-    elif is_checkpoint(settings):
-        model = _load_checkpoint(settings, model_class)
+    if is_checkpoint(settings):
+        model, report = model_class.from_pretrained(
+            name, dtype="float32", output_loading_info=True, ignore_mismatched_sizes=True, **settings.config_flags
+        )
+        if report["missing_keys"] or report["mismatched_keys"]:
+            raise ValueError(
+                f"{name} lacks the weights that these flags ask for: {', '.join(settings.config_flags) or 'none'}. "
+                "Leave them out, or start from an encoder."
+            )
     else:
         model = model_class.from_encoder_pretrained(name, **{**settings.config, **new_config})
     freeze_lower_layers(model.encoder, settings.script.trainable_layers)
