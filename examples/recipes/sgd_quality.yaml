@@ -12,7 +12,7 @@ learning_rate: 5.0e-5
 head_learning_rate: 2.0e-4
 warmup_steps: 0.1
 weight_decay: 0.01
-num_train_epochs: 2
+num_train_epochs: 6
 per_device_train_batch_size: 8
 per_device_eval_batch_size: 16
 logging_steps: 50
