@@ -12,7 +12,6 @@ warmup_steps: 0.1
 num_train_epochs: 1
 per_device_train_batch_size: 8
 per_device_eval_batch_size: 16
-train_sampling_strategy: group_by_length
 eval_strategy: epoch
 save_strategy: epoch
 save_total_limit: 2
