@@ -63,11 +63,11 @@ def _score_rankings(args: Namespace, runs: list[tuple[str, list[Record]]]) -> li
 
 
 def _score_submissions(args: Namespace, runs: list[tuple[str, list[Record]]]) -> list[Scores]:
-    predicted = [{id(record): record.read(read_prediction) for record in run} for _, run in runs]
+    predicted = [{id_key(record.id): record.read(read_prediction) for record in run} for _, run in runs]
     tickets: list[Record] = list(unique(read_tickets(args.gold, LabelledTicketOptions.from_args(args))))
     gold = [ticket.read(read_dialogue) for ticket in tickets]
     ordered = [_in_gold_order(run, tickets, name) for name, run in runs]
-    predictions = [[read[id(record)] for record in run] for read, run in zip(predicted, ordered, strict=True)]
+    predictions = [[by_id[id_key(ticket.id)] for ticket in tickets] for by_id in predicted]
     scorer = Scorer.for_runs(gold, predictions, args.alpha, args.scale)
     if not (scorer.labels or scorer.scales):
         raise ValueError(

@@ -22,13 +22,18 @@ def item_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: natural_key(path.name))
 
 
+def bare_text(turns: Sequence[str]) -> str:
+    """The turns without case, spacing and punctuation, in which copies of a corpus differ."""
+    return re.sub(r"\W+", "", "".join(turns).lower())
+
+
 def dialogue_key(record: Any) -> str:
     """What the items cut from one dialogue have in common: their opening.
 
     MuTual's items may be one turn long. Other logs often all open with one greeting, so two turns count there.
     """
     turns = read_item(record).turns
-    return re.sub(r"\W+", "", " ".join(turns[: 1 if SPEAKER_TAG.match(turns[0]) else 2]).lower())
+    return bare_text(turns[: 1 if SPEAKER_TAG.match(turns[0]) else 2])
 
 
 def item_texts(record: Any) -> list[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from .common_processing import single_spaced
+
 # A request to repeat. It matches all of MuTual-plus's safe replies, and one other option of its dev set.
 SAFE_REPLY_PATTERN = (
     r"(?:not|n['’]t) (?:quite )?(?:catch|follow|hear|understand)\b.{0,60}\b(?:repeat|again|slow)"
@@ -23,4 +25,4 @@ def compile_pattern(pattern: str | None) -> re.Pattern[str]:
 def find_safe(candidates: Sequence[str], pattern: str | None = None) -> list[bool]:
     """Return whether each candidate is a safe reply."""
     search = compile_pattern(pattern).search
-    return [bool(search(" ".join(text.split()))) for text in candidates]
+    return [bool(search(single_spaced(text))) for text in candidates]
