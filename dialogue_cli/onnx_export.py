@@ -25,6 +25,7 @@ from .output import write_json
 
 ENCODER_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids", "block_ids")
 TOLERANCE = 1e-3
+WEIGHT_FILES = ("encoder.onnx.data", "head.onnx.data")
 
 
 class _Encoder(nn.Module):
@@ -142,5 +143,9 @@ def export(name: str, folder: str, int8: bool = False, layout: str | None = None
         if int8:
             quantise(draft / "encoder.onnx")
         target.mkdir(exist_ok=True)
+        # An earlier export of over 2 GB kept its weights beside its graphs.
+        leftovers = [target / name for name in WEIGHT_FILES if (target / name).exists() and not (draft / name).exists()]
         for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
             path.replace(target / path.name)
+        for path in leftovers:
+            path.unlink()
