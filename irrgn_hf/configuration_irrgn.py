@@ -23,6 +23,8 @@ class IRRGNConfig(EncoderWrapperConfig):
         relational_reasoner: Whether relational attention and the R-GCN are present ("URR").
         num_edge_types: T, the number of learned edge types (table 4).
         hard_edge_types: Give each edge its likeliest type alone, with a straight-through gradient.
+        centre_edge_inputs: Type an edge by how its nodes differ from the item's other utterances or options.
+            Without it, as in the paper, training tends to give all edges of a kind one type.
         relation_heads: Heads in the relational attention.
         relation_hidden_size: The width of the MLP that gives an edge its type.
         num_graph_layers: R-GCN layers (table 3).
@@ -59,6 +61,7 @@ class IRRGNConfig(EncoderWrapperConfig):
     relational_reasoner: bool = True
     num_edge_types: int = 8
     hard_edge_types: bool = False
+    centre_edge_inputs: bool = False
     relation_heads: int = 4
     relation_hidden_size: int = 64
     num_graph_layers: int = 2

@@ -52,6 +52,17 @@ def edge_mask(utterance_mask: Tensor, option_mask: Tensor) -> Tensor:
     return utterance_mask[:, :, None] & node_mask[:, None, :] & (source != target)
 
 
+def centred(nodes: Tensor, mask: Tensor) -> Tensor:
+    """Take their mean from each item's (batch, nodes, width) vectors, and bring the rest to unit variance.
+
+    An encoder's vectors are mostly one common direction, in which equation 8 is cubic. Left in, it makes every
+    step move all edges alike, until the softmax of equation 9 saturates and passes no gradient.
+    """
+    weights = (mask / mask.sum(dim=1, keepdim=True)).to(nodes.dtype)
+    rest = nodes - (nodes * weights[..., None]).sum(dim=1, keepdim=True)
+    return nn.functional.layer_norm(rest, nodes.shape[-1:])
+
+
 class RelationalAttention(nn.Module):
     """Gives each edge s → e a distribution over the T types: t = softmax(MLP(z)), z = [(qᵢ·kᵢ / √d) vᵢ for head i]."""
 
@@ -108,6 +119,7 @@ class UtteranceRelationalReasoner(nn.Module):
     def __init__(self, config: IRRGNConfig, out_width: int) -> None:
         super().__init__()
         in_widths = [config.encoder_config.hidden_size] + [out_width] * (config.num_graph_layers - 1)
+        self.centre = config.centre_edge_inputs
         self.relational_attention = RelationalAttention(config)
         self.layers = nn.ModuleList(
             RGCNLayer(width, out_width, config.num_edge_types, config.graph_backend) for width in in_widths
@@ -118,8 +130,11 @@ class UtteranceRelationalReasoner(nn.Module):
         self, utterances: Tensor, options: Tensor, utterance_mask: Tensor, option_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the options after reasoning, and the edges' type probabilities (all zero where no edge is)."""
-        nodes = torch.cat([utterances, options], dim=1)
-        edges = self.relational_attention(utterances, nodes) * edge_mask(utterance_mask, option_mask)[..., None]
+        count = utterances.shape[1]
+        nodes = ends = torch.cat([utterances, options], dim=1)
+        if self.centre:
+            ends = torch.cat([centred(utterances, utterance_mask), centred(options, option_mask)], dim=1)
+        edges = self.relational_attention(ends[:, :count], ends) * edge_mask(utterance_mask, option_mask)[..., None]
         for layer in self.layers:
             nodes = layer(self.dropout(nodes), edges)
-        return nodes[:, utterances.shape[1] :], edges
+        return nodes[:, count:], edges

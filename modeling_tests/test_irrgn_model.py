@@ -50,6 +50,28 @@ def test_every_head_weight_learns_and_edge_types_stay_apart(hard, nli_encoder):
     assert (set(edges.unique().tolist()) == {0.0, 1.0}) == hard
 
 
+@pytest.mark.parametrize("centre", [False, True])
+def test_centred_edge_types_ignore_what_all_of_an_items_nodes_share(centre):
+    reasoner = make_model("irrgn", centre_edge_inputs=centre)[0].head.reasoner
+    utterances, options, masks = torch.randn(1, 3, 16), torch.randn(1, 4, 16), torch.ones(1, 7, dtype=torch.bool)
+    edges = [
+        reasoner(utterances + size * torch.randn(16), options + size * torch.randn(16), *masks.split([3, 4], 1))[1]
+        for size in (0, 5)
+    ]
+    assert torch.allclose(*edges, atol=1e-4) == centre
+
+
+def test_centring_leaves_padding_out_and_takes_a_lone_utterance_and_option():
+    model, processor = make_model("irrgn", centre_edge_inputs=True)
+    items = [*ITEMS, {"dialogue": ["a"], "candidates": ["no"], "label": 0}]
+    output = model(**processor(items))
+    for row, item in zip(output.logits, items, strict=True):
+        alone = model(**processor(item)).logits[0]
+        torch.testing.assert_close(row[: len(alone)], alone, atol=1e-4, rtol=1e-4)
+    output.loss.backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
 def test_changing_an_edges_type_changes_the_logits():
     model, processor = make_model("irrgn", hard_edge_types=True)
     batch = processor(ITEMS[1])  # one utterance: an average over several could hide the change

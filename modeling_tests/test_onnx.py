@@ -33,8 +33,8 @@ def probabilities(value):
 @pytest.mark.parametrize(
     ("kind", "family", "config"),
     [
-        ("irrgn", "deberta-conv", {"layout": "shared"}),
-        ("irrgn", "roberta", {"layout": "shared", "graph_hidden_size": 8}),
+        ("irrgn", "deberta-conv", {"layout": "shared", "centre_edge_inputs": True}),
+        ("irrgn", "roberta", {"layout": "shared", "graph_hidden_size": 8, "safe_reply_weight": 0.1}),
         ("nugget", "bert", {"max_length": 40}),
         ("quality", "xlnet", {"encoding_level": "sentence"}),
     ],
@@ -49,7 +49,11 @@ def test_an_export_gives_pytorchs_results_at_other_sizes(kind, family, config, c
     assert b"site-packages" not in (tmp_path / "onnx" / "encoder.onnx").read_bytes()
 
     if kind == "nugget":  # through the command, over the earlier export; tracing again is slow, so only once
+        outdated, notes = tmp_path / "onnx" / "encoder.onnx.data", tmp_path / "onnx" / "notes.txt"
+        outdated.touch()
+        notes.touch()
         cli("export", tmp_path / "model", tmp_path / "onnx", "--int8")
+        assert (outdated.exists(), notes.exists()) == (False, True)
     else:
         quantise(tmp_path / "onnx" / "encoder.onnx")
     assert b"MatMulInteger" in (tmp_path / "onnx" / "encoder.onnx").read_bytes()

@@ -4,6 +4,7 @@ output_dir: runs/mutual_small
 max_dialogue_length: 160
 encoder_dropout: 0.0
 head_dropout: 0.0
+centre_edge_inputs: true
 trainable_layers: 8
 learning_rate: 6.0e-5
 head_learning_rate: 1.0e-4
