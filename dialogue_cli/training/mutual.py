@@ -1,7 +1,6 @@
 """What `run_mutual.py` adds to the common steps: a second version of the corpus, and the safe replies' own score."""
 
 import random
-import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from irrgn_hf.items import read_answer, read_item
 from irrgn_hf.metrics.ranking import recall_at_k
-from irrgn_hf.mutual import dialogue_key, has_safe_answer, recall_by_kind
+from irrgn_hf.mutual import bare_text, dialogue_key, has_safe_answer, recall_by_kind
 
 from ..options import flag
 from ..output import tell
@@ -26,6 +25,11 @@ class MuTualArguments(ScriptArguments):
     variant_dir: str | None = flag(
         "A folder with another version of the same items, such as MuTual-plus. Training sees each item in one "
         "of its two versions and no dev dialogue, and both dev sets are scored."
+    )
+    plain_head: bool = flag(
+        "With an NLI encoder, train its head alone: no comparators, graph or scorer. A flag about any of those "
+        "brings them back.",
+        False,
     )
 
 
@@ -62,7 +66,7 @@ def _dialogues(split: Split) -> set[Any]:
 
 def _context(record: Any) -> str:
     """What two versions of an item have in common, whatever their case and spacing."""
-    return re.sub(r"\W+", "", "".join(read_item(record).turns).lower())
+    return bare_text(read_item(record).turns)
 
 
 def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:

@@ -4,6 +4,9 @@ output_dir: runs/mutual_cpu
 max_dialogue_length: 160
 encoder_dropout: 0.0
 head_dropout: 0.0
+# The comparators and the graph did not help. The second line counts only where a run brings them back.
+plain_head: true
+centre_edge_inputs: true
 safe_reply_weight: 0.1
 trainable_layers: 6
 learning_rate: 4.0e-5

@@ -2,6 +2,8 @@
 # Not yet run: these are usual settings for this encoder, and none was tuned.
 model_name_or_path: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 output_dir: runs/mutual_gpu
+plain_head: true
+centre_edge_inputs: true
 bf16: true
 learning_rate: 6.0e-6
 head_learning_rate: 1.0e-4

@@ -1,0 +1,34 @@
+"""`--plain_head`: IRRGN without its own layers, where an NLI head can give the score."""
+
+from typing import Any
+
+from transformers import AutoConfig
+
+from hub_cards.loading import NLI_ALONE
+from irrgn_hf.nli import margin_weights
+
+from ..output import tell
+from .arguments import Settings
+from .models import is_checkpoint
+
+# The config fields that switch or shape the layers above the NLI head.
+LAYER_FIELDS = {
+    *NLI_ALONE, "comparator_heads", "comparator_intermediate_size", "num_edge_types", "hard_edge_types",
+    "centre_edge_inputs", "relation_heads", "relation_hidden_size", "num_graph_layers", "graph_hidden_size",
+    "graph_backend",
+}  # fmt: skip
+
+
+def plain_head_fields(settings: Settings) -> dict[str, Any]:
+    """Return the fields that leave a new model's layers out, unless the run needs those layers or asks about them."""
+    if not settings.script.plain_head or is_checkpoint(settings):
+        return {}
+    if asked := sorted(LAYER_FIELDS & settings.config_flags.keys()):
+        tell(f"--{asked[0]} is about IRRGN's own layers, so the head is not reduced to the plain one.")
+        return {}
+    encoder = AutoConfig.from_pretrained(settings.script.model_name_or_path, trust_remote_code=False)
+    if settings.config.get("nli_head") is False or margin_weights(encoder) is None:
+        tell("There is no NLI head to train alone, so the model has the comparators and the graph.")
+        return {}
+    tell("The NLI head trains alone. --plain_head false adds the comparators and the graph.")
+    return NLI_ALONE
