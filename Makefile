@@ -4,7 +4,7 @@ OUT ?= runs/quickstart
 RECIPE ?= $(if $(DATA),mutual_cpu,mutual_small)
 SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples benchmarks
 
-.PHONY: run test test-scatter benchmark mirror
+.PHONY: run test test-scatter ablation benchmark mirror
 
 # Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample, on the small encoder);
 # ARGS are more flags.
@@ -23,6 +23,10 @@ test-scatter: .venv/.dev
 	$(BIN)/pip install -c constraints.txt setuptools wheel
 	$(BIN)/pip install -c constraints.txt --no-build-isolation torch-scatter
 	$(BIN)/pytest modeling_tests/test_scatter.py
+
+# What each part of IRRGN adds, on a frozen encoder. DATA is as for `run`; ARGS are the flags of benchmarks/ablation.py.
+ablation: .venv/.base
+	$(BIN)/python -m benchmarks.ablation --vector_dir runs/vectors $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
 
 # Needs data/mutual and data/sgd. ARGS are the flags of benchmarks/speed.py.
 benchmark: .venv/.base
