@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+import threading
 
 # Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
 _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
@@ -10,7 +11,9 @@ os.environ.update(HF_HUB_DISABLE_XET="1")
 os.environ.pop("HF_TOKEN", None)
 
 import pytest  # noqa: E402
+from huggingface_hub import constants  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from loopback_hub import TOKEN, LoopbackHub  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, make_model, save_encoder  # noqa: E402
 
@@ -54,6 +57,17 @@ def cli(capsys):
         return captured
 
     return call
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with LoopbackHub() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

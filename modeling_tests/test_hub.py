@@ -6,13 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 from dialogue_examples import run_dialeval, run_mutual
-from huggingface_hub import ModelCard, constants
-from loopback_hub import TOKEN, LoopbackHub
+from huggingface_hub import ModelCard
 from tiny import DIALOGUES, KINDS, RECORDS, approx, make_model, make_pipeline, write_lines
 from transformers.dynamic_module_utils import get_imports
 
@@ -24,17 +22,6 @@ from hub_cards.model_card import RunFacts, render_card
 
 PACKAGES = ["irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_cli", "dialogue_examples"]
 FIXTURES = Path(__file__).with_name("fixtures")
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    with LoopbackHub() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("HF_TOKEN", TOKEN)
-        yield server
-        server.shutdown()
 
 
 def as_stranger(code, folder, hub=None, hidden=PACKAGES):
