@@ -14,7 +14,7 @@ from dialogue_cli.submitted import for_leaderboard
 from dialogue_cli.training.arguments import check_best_metric, find_recipe, parse_settings, split_recipe
 from dialogue_cli.training.models import load_model, optimizer_for
 from dialogue_cli.training.mutual import MuTualArguments, read_reply_splits, safe_reply_scores
-from dialogue_cli.training.plain_head import plain_head_fields
+from dialogue_cli.training.plain_head import layer_fields
 from dialogue_cli.training.release import Release
 from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
 from dialogue_cli.training.splits import sample_training, skip_evaluation_without_data
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     for name in outputs:  # a bad id must stop the run now, not after hours of training
         splits[name].records = list(for_leaderboard(splits[name].records))
 
-    model, processor = load_model(settings, IRRGNForMultipleChoice, **plain_head_fields(settings))
+    model, processor = load_model(settings, IRRGNForMultipleChoice, **layer_fields(settings))
     data = encode_splits(splits, processor, "Give it 'answers' (a letter) or 'label' (an index), or use --test_file.")
     data, collate = use_vector_cache(settings, model, processor, data)
 

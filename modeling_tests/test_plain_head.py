@@ -1,4 +1,5 @@
 import pytest
+import torch
 from dialogue_examples import run_mutual
 from tiny import ITEMS, write_lines
 from transformers import AutoModel
@@ -41,6 +42,23 @@ def test_an_encoder_without_an_nli_head_gets_the_layers(parts, encoder):
 def test_a_checkpoint_keeps_its_layers(parts, tmp_path):
     parts("--plain_head", False, out="whole")
     assert parts(start=tmp_path / "whole") == WHOLE
+
+
+def test_a_run_that_began_with_the_papers_layers_resumes_with_them(parts, tmp_path):
+    steps = ["--max_steps", 2, "--save_steps", 1, "--warmup_steps", 0]
+    parts(*steps, "--centre_edge_inputs", False, out="whole")
+    assert parts(*steps, "--resume_from_checkpoint", tmp_path / "whole" / "checkpoint-1") == WHOLE
+    whole, resumed = (AutoModel.from_pretrained(tmp_path / name) for name in ("whole", "out"))
+    assert not resumed.config.centre_edge_inputs
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_the_card_and_the_picture_say_that_the_head_is_plain(parts, cli, tmp_path):
+    for flags, plain in (([], True), (["--plain_head", False], False)):
+        parts(*flags)
+        assert ("without IRRGN's comparators and graph" in (tmp_path / "out" / "README.md").read_text()) == plain
+        picture = cli("explain", tmp_path / "data.jsonl", "--model", tmp_path / "out").out
+        assert ("--plain_head false" in picture, "omparator" in picture) == (plain, not plain)
 
 
 def test_a_users_own_recipe_keeps_the_layers(parts, tmp_path):

@@ -27,7 +27,7 @@ class MuTualArguments(ScriptArguments):
         "of its two versions and no dev dialogue, and both dev sets are scored."
     )
     plain_head: bool = flag(
-        "With an NLI encoder, train its head alone: no comparators, graph or scorer. A flag about any of those "
+        "Put only its own NLI head on an NLI encoder: no comparators, graph or scorer. A flag about any of those "
         "brings them back.",
         False,
     )

@@ -1,15 +1,18 @@
-"""`--plain_head`: IRRGN without its own layers, where an NLI head can give the score."""
+"""Which of IRRGN's own layers a new model gets: none with `--plain_head`, where an NLI head can give the score."""
 
 from typing import Any
 
 from transformers import AutoConfig
 
+from hub_cards.checkpoints import read_config
 from hub_cards.loading import NLI_ALONE
+from irrgn_hf import IRRGNConfig
 from irrgn_hf.nli import margin_weights
 
 from ..output import tell
 from .arguments import Settings
 from .models import is_checkpoint
+from .run import checkpoint_to_resume
 
 # The config fields that switch or shape the layers above the NLI head.
 LAYER_FIELDS = {
@@ -19,8 +22,11 @@ LAYER_FIELDS = {
 }  # fmt: skip
 
 
-def plain_head_fields(settings: Settings) -> dict[str, Any]:
+def layer_fields(settings: Settings) -> dict[str, Any]:
     """Return the fields that leave a new model's layers out, unless the run needs those layers or asks about them."""
+    if checkpoint := checkpoint_to_resume(settings.training):  # the recipe may have had other layers when the run began
+        stored = IRRGNConfig.from_dict(read_config(checkpoint))
+        return {name: getattr(stored, name) for name in LAYER_FIELDS - settings.config_flags.keys()}
     if not settings.script.plain_head or is_checkpoint(settings):
         return {}
     if asked := sorted(LAYER_FIELDS & settings.config_flags.keys()):
@@ -28,7 +34,7 @@ def plain_head_fields(settings: Settings) -> dict[str, Any]:
         return {}
     encoder = AutoConfig.from_pretrained(settings.script.model_name_or_path, trust_remote_code=False)
     if settings.config.get("nli_head") is False or margin_weights(encoder) is None:
-        tell("There is no NLI head to train alone, so the model has the comparators and the graph.")
+        tell("There is no NLI head to give the score, so the model has the comparators and the graph.")
         return {}
-    tell("The NLI head trains alone. --plain_head false adds the comparators and the graph.")
+    tell("The model is the encoder and its NLI head. --plain_head false adds IRRGN's comparators and graph.")
     return NLI_ALONE

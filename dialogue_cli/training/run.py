@@ -11,7 +11,7 @@ from typing import Any
 import datasets
 import numpy as np
 from tqdm import tqdm
-from transformers import Trainer
+from transformers import Trainer, TrainingArguments
 
 from ..output import tell
 from .splits import Split
@@ -47,11 +47,15 @@ def last_whole_checkpoint(folder: str) -> str | None:
     return steps[max(steps)] if steps else None
 
 
+def checkpoint_to_resume(training: TrainingArguments) -> str | None:
+    given = training.resume_from_checkpoint
+    return last_whole_checkpoint(training.output_dir) if str(given).lower() in ("last", "true") else given
+
+
 def train(trainer: Trainer) -> dict[str, Any]:
     """Train, from `--resume_from_checkpoint` if given, and return the metrics."""
-    checkpoint, folder = trainer.args.resume_from_checkpoint, trainer.args.output_dir
-    if str(checkpoint).lower() in ("last", "true"):
-        checkpoint = last_whole_checkpoint(folder)
+    checkpoint, folder = checkpoint_to_resume(trainer.args), trainer.args.output_dir
+    if trainer.args.resume_from_checkpoint:
         tell(f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts.")
     if not checkpoint and any(Path(folder).glob("checkpoint-*")):
         Path(folder, START_MARK).touch()
