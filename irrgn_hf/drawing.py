@@ -61,7 +61,8 @@ def _draw_graph(axes: Any, decision: Explanation, turns: list[int], options: lis
         axes.text(x + 0.025, y, _wrap(text), va="center", weight="bold" if best else "normal")
     axes.set_axis_off()
     if decision.edges is None:
-        axes.set_title("This model has no relational reasoner, and so no edges.")
+        remedy = "" if decision.attention else " Train with --plain_head false to get one."
+        axes.set_title(f"This model has no graph, and so no edges.{remedy}")
         return
     seen = set()
     for source, target in ((s, t) for s in turns for t in places if s != t):
@@ -109,10 +110,12 @@ def draw_decision(decision: Explanation) -> Figure:
     ]
     height = 0.6 + 0.62 * max(len(turns), len(options), 3)
     with matplotlib.rc_context(_style()):
-        figure = Figure(figsize=(11, height + 3), layout="constrained")
-        axes = figure.subplot_mosaic([["graph", "graph"], ["before", "after"]], height_ratios=[height, 2.8])
+        rows = 2 if decision.attention else 1
+        panels: Any = [["graph", "graph"], ["before", "after"]][:rows]
+        figure = Figure(figsize=(11, height + 3 * (rows - 1)), layout="constrained")
+        axes = figure.subplot_mosaic(panels, height_ratios=[height, 2.8][:rows])
         _draw_graph(axes["graph"], decision, turns, options)
-        for when in ("before", "after"):
+        for when in axes.keys() - {"graph"}:
             _draw_attention(axes[when], decision.attention.get(when), [option["index"] for option in options], when)
         figure.supxlabel(" ".join(filter(None, notes)), size=9)
     return figure

@@ -25,7 +25,7 @@ def run(args: Namespace) -> None:
         raise ValueError(f"{source_name(args.file)} holds no {wanted}. Check the file and --id.")
     if not is_trained(args.model):
         raise ValueError(
-            f"{args.model} has no trained graph to draw. Train one: python -m dialogue_examples.run_mutual"
+            f"{args.model} has no trained graph to draw. Train one: python -m dialogue_examples.run_mutual mutual_small"
         )
     pipe = load_pipeline(args.model, choose_device(None), "rank")
     figure = draw_decision(record.read(partial(explain, pipe)))
