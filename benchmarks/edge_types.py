@@ -5,7 +5,6 @@ python -m benchmarks.edge_types runs/mutual_small data/mutual/dev
 
 import argparse
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from dialogue_cli.records import Record
 from dialogue_cli.replies import read_replies
 from dialogue_cli.training.run import exit_on_error
 from hub_cards.loading import choose_device, load_pipeline
+from irrgn_hf import IRRGNProcessor
 from irrgn_hf.items import SPEAKER_TAG, read_item
 from irrgn_hf.metrics.ranking import recall_at_k
 
@@ -92,7 +92,7 @@ def study(model: Any, records: Sequence[Record], batch_of: Callable[[int], dict[
             raise record.error("it is unlabelled. Give it 'answers' (a letter) or 'label' (an index).")
         answer, count = int(batch["labels"]), batch["utterance_mask"].shape[1]
         if "cached_vectors" not in batch:
-            inputs = {name: tensor for name, tensor in batch.items() if name not in ("labels", "safe_mask")}
+            inputs = {name: tensor for name, tensor in batch.items() if name not in IRRGNProcessor.loss_inputs}
             batch["cached_vectors"] = model.node_vectors(**inputs)
         output = model(**batch, output_attentions=True)
         if output.edge_type_probabilities is not None:
@@ -129,7 +129,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     pipe = load_pipeline(args.model, choose_device(None), "rank")
     if not hasattr(pipe.model, "head"):
         raise ValueError(f"{args.model} is no IRRGN model. Give a folder that run_mutual.py wrote.")
-    features = [record.read(partial(pipe.processor.encode, with_labels=True)) for record in records]
+    features = [record.read(pipe.processor.encode) for record in records]
     write_json(None, study(pipe.model, records, lambda index: pipe.processor.collate([features[index]])))
 
 

@@ -110,13 +110,14 @@ def draw_decision(decision: Explanation) -> Figure:
     ]
     height = 0.6 + 0.62 * max(len(turns), len(options), 3)
     with matplotlib.rc_context(_style()):
-        rows = 2 if decision.attention else 1
-        panels: Any = [["graph", "graph"], ["before", "after"]][:rows]
-        figure = Figure(figsize=(11, height + 3 * (rows - 1)), layout="constrained")
-        axes = figure.subplot_mosaic(panels, height_ratios=[height, 2.8][:rows])
+        figure = Figure(figsize=(11, height + 3 if decision.attention else height), layout="constrained")
+        if decision.attention:
+            axes = figure.subplot_mosaic([["graph", "graph"], ["before", "after"]], height_ratios=[height, 2.8])
+            for when in ("before", "after"):
+                _draw_attention(axes[when], decision.attention.get(when), [option["index"] for option in options], when)
+        else:
+            axes = figure.subplot_mosaic([["graph"]])
         _draw_graph(axes["graph"], decision, turns, options)
-        for when in axes.keys() - {"graph"}:
-            _draw_attention(axes[when], decision.attention.get(when), [option["index"] for option in options], when)
         figure.supxlabel(" ".join(filter(None, notes)), size=9)
     return figure
 
