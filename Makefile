@@ -1,20 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/quickstart
-RECIPE ?= $(if $(DATA),mutual_cpu,mutual_small)
-SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_cli examples benchmarks
+RECIPE ?= $(if $(DATA),mutual_cpu,$(if $(ARGS),mutual_small))
+SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks
 
 .PHONY: run test test-scatter ablation benchmark mirror
 
-# Train, evaluate and rank. DATA is a MuTual folder (default: the bundled sample, on the small encoder);
-# ARGS are more flags.
+# Rank some replies, and write a report on the sample tickets. With DATA (a MuTual folder) or RECIPE, first train
+# the ranker; ARGS are more flags for that.
 run: .venv/.base
+ifneq ($(RECIPE),)
 	$(BIN)/python examples/run_mutual.py "$(RECIPE)" --output_dir "$(OUT)" $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
-	$(BIN)/python examples/rank_example.py "$(OUT)"
+endif
+	$(BIN)/python examples/rank_example.py $(if $(RECIPE),"$(OUT)")
+	$(BIN)/dialogue-hf analyze examples/samples/support_export.csv --output runs/report.html
 
 test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy $(SOURCE)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -22,7 +26,7 @@ test: .venv/.dev
 test-scatter: .venv/.dev
 	$(BIN)/pip install -c constraints.txt setuptools wheel
 	$(BIN)/pip install -c constraints.txt --no-build-isolation torch-scatter
-	$(BIN)/pytest modeling_tests/test_scatter.py
+	$(BIN)/pytest modeling_tests/irrgn/test_scatter.py
 
 # What each part of IRRGN adds, on a frozen encoder. DATA is as for `run`; ARGS are the flags of benchmarks/ablation.py.
 ablation: .venv/.base

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from transformers import Trainer
 
-from dialogue_cli.output import open_output, tell, write_json
-from dialogue_cli.significance import interval, tukey_hsd
-from dialogue_cli.training.arguments import Settings, parse_settings
-from dialogue_cli.training.models import is_checkpoint, load_model, optimizer_for
-from dialogue_cli.training.mutual import MuTualArguments, read_reply_splits
-from dialogue_cli.training.run import encode_splits, exit_on_error, predict
-from dialogue_cli.training.splits import sample_training
-from dialogue_cli.training.vector_cache import use_vector_cache
-from hub_cards.loading import NLI_ALONE
+from dialogue_hf.evaluation.significance import interval, tukey_hsd
+from dialogue_hf.inference.loading import NLI_ALONE
+from dialogue_hf.output import open_output, tell, write_json
+from dialogue_hf.training.arguments import Settings, parse_settings
+from dialogue_hf.training.models import is_checkpoint, load_model, optimizer_for
+from dialogue_hf.training.mutual import MuTualArguments, read_reply_splits
+from dialogue_hf.training.run import encode_splits, exit_on_error, predict
+from dialogue_hf.training.splits import sample_training
+from dialogue_hf.training.vector_cache import use_vector_cache
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics.ranking import item_scores
 

@@ -15,8 +15,7 @@ from transformers import (
 )
 
 from dialogue_bert_hf import DialogueBertForNuggetDetection
-from dialogue_cli.onnx_runtime import load_export
-from hub_cards.loading import MODELS, load_pipeline
+from dialogue_hf.inference.loading import MODELS, load_export, load_pipeline
 from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import margin_weights
 from irrgn_hf.reasoner import RGCNLayer, edge_mask

@@ -12,11 +12,11 @@ import torch
 from scipy import stats
 from tqdm import tqdm
 
-from dialogue_cli.output import write_json
-from dialogue_cli.records import Record
-from dialogue_cli.replies import read_replies
-from dialogue_cli.training.run import exit_on_error
-from hub_cards.loading import choose_device, load_pipeline
+from dialogue_hf.data.records import Record
+from dialogue_hf.data.replies import read_replies
+from dialogue_hf.inference.loading import choose_device, load_pipeline
+from dialogue_hf.output import write_json
+from dialogue_hf.training.run import exit_on_error
 from irrgn_hf import IRRGNProcessor
 from irrgn_hf.items import SPEAKER_TAG, read_item
 from irrgn_hf.metrics.ranking import recall_at_k

@@ -18,10 +18,10 @@ import numpy as np
 import torch
 from transformers.utils import logging
 
-from dialogue_cli.onnx_export import export
-from dialogue_cli.records import read_records
+from dialogue_hf.data.records import read_records
+from dialogue_hf.inference.loading import MODELS
+from dialogue_hf.inference.onnx_export import export
 from hub_cards import DEFAULT_RANKER
-from hub_cards.loading import MODELS
 from irrgn_hf.items import read_answer, read_item, restore_spacing
 from irrgn_hf.metrics.ranking import item_scores
 

@@ -3,6 +3,8 @@
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
+import dialogue_moved  # noqa: F401  (keeps this package's old module names working)
+
 from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .modeling_dialogue_bert import DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertOutput
 from .pipeline_dialogue_bert import DialogueQualityPipeline, NuggetDetectionPipeline

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
-FORMAT_VERSION = 1
+# Version 2 added Dialogue-BERT's `checks`, which a reader of version 1 would ignore. Version 1 needs no migration.
+FORMAT_VERSION = 2
 
 # These encoders number their positions from `pad_token_id + 1`.
 OFFSET_POSITION_FAMILIES = ("roberta", "xlm-roberta", "camembert", "mpnet")

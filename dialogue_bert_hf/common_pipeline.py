@@ -1,17 +1,19 @@
 """A pipeline that batches by length. Mirrored in both model packages: run `make mirror`."""
 
+import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from transformers import Pipeline
 
-from .common_processing import Features
+from .common_processing import Features, as_records, is_list, is_row
 
 # Records are sorted within a window of at most this size, so a stream of any length needs the same memory.
 WINDOW_RECORDS, WINDOW_TOKENS = 256, 500_000
 BATCH_SIZE = 32
 BATCH_TOKENS = 16384
+OPTIONS = ("batch_size", "batch_tokens", "max_length", "top_k", "num_workers")
 
 T = TypeVar("T")
 
@@ -46,14 +48,19 @@ def batches_by_length(features: Sequence[Features], batch_size: int, batch_token
 
 
 class DialoguePipeline(Pipeline):
-    """One record gives one result, a list gives a list, and any other iterable gives an iterator, all in order.
+    """One record gives one result, a list, array or DataFrame a list, and any other iterable an iterator, in order.
+
+    These options can be given to the pipeline, or to one call.
 
     Args:
         batch_size: The most records in one batch.
         batch_tokens: The most padded tokens in one batch.
+        max_length: The most tokens in one sequence, in place of the model's own limit.
+        top_k: Keep only the best so many candidates, labels or ratings.
+        num_workers: Taken as the stock pipelines take it. No worker starts: the tokenizer has its own threads.
     """
 
-    _load_processor = True
+    _load_processor = None  # where there is one: for another kind of model, `__init__` has the better message
     _load_tokenizer = False
     _load_image_processor = False
     _load_video_processor = False
@@ -63,35 +70,67 @@ class DialoguePipeline(Pipeline):
     processor: Any
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
-        super().__init__(model, **kwargs)
         expected = self.model_task
         if getattr(model.config, "pipeline_task", None) != expected:
             raise ValueError(
                 f"The {expected} pipeline cannot run a '{model.config.model_type}' model. Pass a checkpoint trained "
-                "for this task, or a model made with from_encoder_pretrained."
+                "for this task, or a model made with from_encoder_pretrained. To rank with an NLI classifier as it "
+                "is, call dialogue_hf.load(name) (dhf.load)."
             )
+        super().__init__(model, **kwargs)
         if self.tokenizer is None:
             raise ValueError(f"The {expected} pipeline needs the model's processor. Pass processor=...")
-        self.processor = self.processor_class(self.tokenizer, model.config)
+        self.processor = self._processor_for(self._preprocess_params.get("max_length"))
         self.task = expected
         model.eval()
 
-    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        return {}, {key: parameters[key] for key in ("batch_tokens",) if key in parameters}, {}
+    def _processor_for(self, max_length: int | None) -> Any:
+        config = self.model.config
+        if max_length:
+            config = copy.copy(config)
+            config.max_length = max_length
+            config.check()
+        return self.processor_class(self.tokenizer, config)
 
-    def __call__(self, inputs: Any, *, batch_size: int | None = None, batch_tokens: int | None = None) -> Any:
-        if isinstance(inputs, Mapping | str) or not isinstance(inputs, Iterable):
-            return self([inputs], batch_size=batch_size, batch_tokens=batch_tokens)[0]
-        results = self._stream(enumerate(inputs), batch_size, batch_tokens)
-        return list(results) if isinstance(inputs, list | tuple) else results
+    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        for name, value in given.items():
+            if name not in OPTIONS:
+                raise TypeError(f"The {self.model_task} pipeline has no option {name!r}. It has: {', '.join(OPTIONS)}.")
+            if not hasattr(value, "__index__") or value < (name != "num_workers"):
+                raise ValueError(f"{name} is {value!r}. Use a whole number from 1, or None.")
+        before, during, after = (
+            {k: given[k] for k in [key] if k in given} for key in ("max_length", "batch_tokens", "top_k")
+        )
+        return before, during, after
+
+    def __call__(
+        self, inputs: Any, *, batch_size: int | None = None, batch_tokens: int | None = None, **options: Any
+    ) -> Any:
+        if is_row(inputs) or isinstance(inputs, str) or not (hasattr(inputs, "__iter__") or hasattr(inputs, "__len__")):
+            return self([inputs], batch_size=batch_size, batch_tokens=batch_tokens, **options)[0]
+        before, _, after = self._sanitize_parameters(**options)
+        pipe = self
+        if options:  # a copy has this call's options, so that calls in other threads keep theirs
+            pipe = copy.copy(self)
+            pipe.processor = self._processor_for(before["max_length"]) if before else self.processor
+            if "top_k" in options:
+                pipe._postprocess_params = after
+        records = as_records(inputs)
+        results = pipe._stream(enumerate(records), batch_size, batch_tokens)
+        return list(results) if is_list(records) else results
 
     def _stream(self, records: Iterator[Any], batch_size: int | None, batch_tokens: int | None) -> Iterator[Any]:
         encoded = (self.preprocess(record, position) for position, record in records)
         for features in windows(encoded, lambda item: item["length"]):
-            results: dict[int, Any] = {}
-            for batch in self.batches(features, batch_size, batch_tokens):
-                results.update(zip(batch, self.run_batch([features[index] for index in batch]), strict=True))
-            yield from (results[index] for index in range(len(features)))
+            yield from self.run_features(features, batch_size, batch_tokens)
+
+    def run_features(self, features: Sequence[Features], size: int | None, tokens: int | None) -> list[Any]:
+        """Return the results of any number of encoded records, in their order."""
+        results: dict[int, Any] = {}
+        for batch in self.batches(features, size, tokens):
+            results.update(zip(batch, self.run_batch([features[index] for index in batch]), strict=True))
+        return [results[index] for index in range(len(features))]
 
     def batches(self, features: Sequence[Features], size: int | None, tokens: int | None) -> Iterator[list[int]]:
         """`batches_by_length`, with this pipeline's limits where none are given."""
@@ -103,7 +142,8 @@ class DialoguePipeline(Pipeline):
         logits = self.forward(self.processor.collate(features))["logits"]
         if logits.isnan().any():
             raise ValueError("The model's scores are NaN. Its training diverged, or it needs float32.")
-        return [self.postprocess({"logits": row, "features": item}) for row, item in zip(logits, features, strict=True)]
+        outputs = [{"logits": row, "features": item} for row, item in zip(logits, features, strict=True)]
+        return [self.postprocess(output, **self._postprocess_params) for output in outputs]
 
     def preprocess(self, input_: Any, position: int = 0) -> Features:
         return self.processor.encode_named(input_, position, with_labels=False)
@@ -114,4 +154,4 @@ class DialoguePipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         # The stock method leaves the processor out.
         self.model.save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)
+        self._processor_for(None).save_pretrained(save_directory)

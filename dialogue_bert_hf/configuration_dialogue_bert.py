@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field
+from typing import Any
 
 from .common_configuration import EncoderWrapperConfig
 from .dialogues import DCH2_CRITERIA, DCH2_LABELS, DCH2_SCALE, MAX_CLASSES
@@ -35,6 +36,9 @@ class DialogueBertConfig(EncoderWrapperConfig):
         turn_heads: Attention heads in such a layer. `None` is the encoder's number.
         turn_intermediate_size: The width of its feed-forward layer. `None` is four times the encoder's width.
         temperature: Divides the logits outside training. Below 1, the distributions are sharper.
+        checks: The checks that the model builds on, as the fields of `Check`. The processor runs them, and the head
+            adds a linear function of their scores to its logits.
+        verdict: What cross-validation said of the model: `use` (a bool), and `text` for people.
     """
 
     _auto_class = "AutoConfig"
@@ -45,6 +49,8 @@ class DialogueBertConfig(EncoderWrapperConfig):
     turn_heads: int | None = None
     turn_intermediate_size: int | None = None
     temperature: float = 1.0
+    checks: list[dict[str, Any]] | None = None
+    verdict: dict[str, Any] | None = None
 
     def check(self) -> None:
         super().check()

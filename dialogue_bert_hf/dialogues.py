@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .common_processing import INSTRUCTION_ROLES, MAX_TURNS, as_list, as_text, check_size, lower_keys, message_text
+from .common_messages import MAX_UTTERANCES, MESSAGE_LISTS, SIDES, read_message, sender_key, turn_text  # noqa: F401
+from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, is_row, lower_keys, once
 
 SENDERS = ("customer", "helpdesk")
-CHAT_ROLES = {"user": "customer", "assistant": "helpdesk", "customer": "customer", "helpdesk": "helpdesk"}
+CHAT_ROLES = SIDES
 DCH2_LABELS = {"customer": ("CNUG0", "CNUG", "CNUG*", "CNaN"), "helpdesk": ("HNUG", "HNUG*", "HNaN")}
 DCH2_CRITERIA = ("A", "S", "E")
 DCH2_SCALE = (2, 1, 0, -1, -2)
 MAX_CLASSES = 1001  # labels of a role, criteria, or points on a scale
 MAX_ANNOTATORS = 10_000
-MAX_UTTERANCES = 100_000
 
 
 @dataclass
@@ -65,37 +65,30 @@ def read_rating(value: Any, what: str) -> int:
     raise ValueError(f"{what} is {value!r:.40}, which is no point on a scale. Write a whole number.")
 
 
+def _fields(record: Any) -> dict[str, Any]:
+    """A bare list of messages is a dialogue too."""
+    return {"turns": record} if is_list(record) and not is_row(record) else lower_keys(record, "a dialogue")
+
+
 def turn_list(record: Any) -> list[Any]:
-    """Return a record's `turns`, or its `messages`, as they are written."""
-    fields = lower_keys(record, "a dialogue")
+    """Return a record's `turns`, or its messages under another name, as they are written."""
+    fields = _fields(record)
     if "turns" in fields and "messages" in fields:
         raise ValueError("it has both 'turns' and 'messages'. Keep one.")
-    return as_list(fields.get("turns", fields.get("messages", [])), "'turns'", MAX_TURNS)
+    return as_list(next((fields[name] for name in MESSAGE_LISTS if name in fields), []), "'turns'", MAX_TURNS)
 
 
 def _read_turn(turn: Any, what: str) -> tuple[str, str] | None:
-    fields = lower_keys(turn, what)
-    name = str(fields.get("sender", fields.get("role", ""))).strip()
-    if name.lower() in INSTRUCTION_ROLES:
+    message = read_message(turn, what)
+    if message.left_out:
         return None
-    sender = CHAT_ROLES.get(name.lower())
-    if sender is None:
+    side = SIDES.get(message.sender) or SIDES.get(sender_key(message.sender))
+    if side is None:
         raise ValueError(
-            f"{what} has the unknown sender {name!r:.60}. Set 'sender' to customer or helpdesk, "
+            f"{what} has the unknown sender {message.sender!r:.60}. Set 'sender' to customer or helpdesk, "
             "or 'role' to user or assistant."
         )
-    return sender, turn_text(turn, what)
-
-
-def turn_text(turn: Any, what: str) -> str:
-    fields = lower_keys(turn, what)
-    if not any(str(key).strip().lower() in ("utterances", "content", "text") for key in turn):
-        raise ValueError(f"{what} has no 'utterances' or 'content'. For a turn without text, give an empty list.")
-    if "utterances" not in fields:
-        return message_text(fields.get("content", fields.get("text")), what)
-    utterances = fields["utterances"]
-    parts = [utterances] if isinstance(utterances, str) else as_list(utterances, f"{what}'s text", MAX_UTTERANCES)
-    return " ".join(as_text(part, f"an utterance of {what}") for part in parts)
+    return side, message.text
 
 
 def _blank(value: Any) -> bool:
@@ -125,21 +118,32 @@ def _count_ratings(dialogue: Dialogue, ratings: Any, what: str) -> None:
             dialogue.quality.setdefault(name, Counter())[read_rating(value, f"the {name} score of {what}")] += 1
 
 
-def read_dialogue(record: Any, with_annotations: bool = True) -> Dialogue:
-    """Check a record and return its turns, without system messages. The error says what to change."""
+@once
+def _read_turns(record: Any) -> tuple[Dialogue, list[bool]]:
+    """Return the dialogue without its annotations, and which of the record's messages are turns."""
     read = [_read_turn(turn, f"turn {number}") for number, turn in enumerate(turn_list(record), 1)]
     turns = [turn for turn in read if turn is not None]
     if not turns:
         raise ValueError('it has no turns. Write {"turns": [{"sender": "customer", "utterances": ["..."]}, ...]}.')
     dialogue = Dialogue([sender for sender, _ in turns], [text for _, text in turns])
     check_size(dialogue.texts)
-    if with_annotations:
-        dialogue.nuggets = [Counter() for _ in turns]
-        annotations = lower_keys(record, "a dialogue").get("annotations", [])
-        for number, annotation in enumerate(as_list(annotations, "'annotations'", MAX_ANNOTATORS), 1):
-            dialogue.annotated, what = True, f"annotation {number}"
-            fields = lower_keys(annotation, what)
-            if "nugget" in fields:
-                _count_nuggets(dialogue, fields["nugget"], what, [turn is not None for turn in read])
-            _count_ratings(dialogue, fields.get("quality", {}), what)
+    return dialogue, [turn is not None for turn in read]
+
+
+@once
+def _read_annotations(record: Any) -> Dialogue:
+    bare, is_turn = _read_turns(record)
+    dialogue = replace(bare, nuggets=[Counter() for _ in bare.senders], quality={})
+    annotations = as_list(_fields(record).get("annotations", []), "'annotations'", MAX_ANNOTATORS)
+    for number, annotation in enumerate(annotations, 1):
+        dialogue.annotated, what = True, f"annotation {number}"
+        fields = lower_keys(annotation, what)
+        if "nugget" in fields:
+            _count_nuggets(dialogue, fields["nugget"], what, is_turn)
+        _count_ratings(dialogue, fields.get("quality", {}), what)
     return dialogue
+
+
+def read_dialogue(record: Any, with_annotations: bool = True) -> Dialogue:
+    """Check a record and return its turns, without system messages and tool traffic. The error says what to change."""
+    return _read_annotations(record) if with_annotations else _read_turns(record)[0]

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .common_modeling import EncoderWrapper, TransformerLayer, mask_logits, soft_cross_entropy
+from .checks import feature_count
+from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
 from .configuration_dialogue_bert import DialogueBertConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .dialogues import SENDERS
 from .pipeline_dialogue_bert import DialogueQualityPipeline, NuggetDetectionPipeline
@@ -63,9 +64,22 @@ class TemperedLinear(nn.Linear):
         super().__init__(config.encoder_config.hidden_size, classes)
         self.config = config
 
-    def forward(self, input: Tensor) -> Tensor:
-        logits = super().forward(input)
+    def forward(self, input: Tensor, start: Tensor | None = None) -> Tensor:
+        """`start` is what the checks alone make of the logits, which this layer then corrects."""
+        logits = super().forward(input) if start is None else super().forward(input) + start
         return logits if self.training else logits / self.config.temperature
+
+
+class CheckWeights(ZeroLinear):
+    """The few weights over the checks' scores, which are not in the paper."""
+
+    def __init__(self, config: DialogueBertConfig, classes: int, of_turns: bool) -> None:
+        super().__init__(feature_count(config.checks or (), of_turns), classes, bias=False)
+
+    def forward(self, input: Tensor | None) -> Tensor:
+        if input is None:
+            raise ValueError("This model builds on checks, and needs `check_scores`. Its processor makes them.")
+        return super().forward(input.to(self.weight.dtype))
 
 
 class NuggetHead(nn.Module):
@@ -76,10 +90,11 @@ class NuggetHead(nn.Module):
         self.customer_count = len(config.customer_labels)
         self.transformer = TurnTransformer(config)
         self.dense = TemperedLinear(config, self.customer_count + len(config.helpdesk_labels))
+        self.checks = CheckWeights(config, self.dense.out_features, of_turns=True) if config.checks else None
 
-    def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, turns: Tensor, roles: Tensor, check_scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
-        logits = self.dense(self.transformer(turns, roles >= 0))
+        logits = self.dense(self.transformer(turns, roles >= 0), self.checks and self.checks(check_scores))
         column_roles = (torch.arange(logits.shape[-1], device=logits.device) >= self.customer_count).long()
         valid = roles[..., None] == column_roles
         return mask_logits(logits, valid), valid
@@ -93,13 +108,14 @@ class QualityHead(nn.Module):
         self.sizes = [len(scale) for scale in config.criterion_scales.values()]
         self.transformer = TurnTransformer(config)
         self.dense = TemperedLinear(config, len(self.sizes) * max(self.sizes))
+        self.checks = CheckWeights(config, self.dense.out_features, of_turns=False) if config.checks else None
 
-    def forward(self, turns: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, turns: Tensor, roles: Tensor, check_scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
         mask = roles >= 0
         weights = (mask / mask.sum(dim=1, keepdim=True)).to(turns.dtype)
         dialogue = (self.transformer(turns, mask) * weights[..., None]).sum(dim=1)
-        logits = self.dense(dialogue).unflatten(-1, (len(self.sizes), -1))
+        logits = self.dense(dialogue, self.checks and self.checks(check_scores)).unflatten(-1, (len(self.sizes), -1))
         points = torch.arange(logits.shape[-1], device=logits.device)
         valid = points < torch.tensor(self.sizes, device=logits.device)[:, None]
         return mask_logits(logits, valid), valid
@@ -136,6 +152,7 @@ class DialogueBertModel(EncoderWrapper):
 
     def node_vectors(self, turn_ids: Tensor, roles: Tensor, **inputs: Tensor) -> Tensor:
         """Map `forward`'s inputs to (batch, turns, hidden)."""
+        inputs.pop("check_scores", None)
         return self.encode_nodes(inputs, turn_ids, roles.shape[1])
 
     @can_return_tuple
@@ -148,6 +165,7 @@ class DialogueBertModel(EncoderWrapper):
         roles: Tensor,
         labels: Tensor | None = None,
         cached_vectors: Tensor | None = None,
+        check_scores: Tensor | None = None,
     ) -> DialogueBertOutput:
         """
         Args:
@@ -158,10 +176,11 @@ class DialogueBertModel(EncoderWrapper):
             roles: (batch, turns): 0 for the customer, 1 for the helpdesk, -1 for padding.
             labels: Like the logits: the annotators' votes, or their shares. A row of zeros is unlabelled.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
+            check_scores: With `checks`: (batch, turns, features) for nuggets, (batch, features) for quality.
         """
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
         turns = self.node_vectors(turn_ids, roles, **inputs) if cached_vectors is None else cached_vectors
-        logits, valid = self.head(turns, roles)
+        logits, valid = self.head(turns, roles, check_scores)
         if labels is None:
             return DialogueBertOutput(logits=logits)
         votes = labels.float().sum(-1)

@@ -26,6 +26,10 @@ def quality_distributions(config: Any, logits: Tensor) -> dict[str, dict[int, fl
     }
 
 
+def _top(probabilities: dict[Any, float], count: int | None) -> dict[Any, float]:
+    return dict(sorted(probabilities.items(), key=lambda entry: -entry[1])[:count]) if count else probabilities
+
+
 class NuggetDetectionPipeline(DialoguePipeline):
     """Labels each turn of `{"turns": [...]}`.
 
@@ -36,12 +40,17 @@ class NuggetDetectionPipeline(DialoguePipeline):
     model_task = "nugget-detection"
     processor_class = DialogueBertProcessor
 
-    def postprocess(self, model_outputs: Any, **_: Any) -> list[dict[str, Any]]:
+    def postprocess(self, model_outputs: Any, top_k: int | None = None, **_: Any) -> list[dict[str, Any]]:
         features = model_outputs["features"]
         senders = [SENDERS[role] for role in features["roles"]]
         turns = nugget_distributions(self.model.config, model_outputs["logits"], senders)
         return [
-            {"sender": sender, "label": max(p, key=p.__getitem__, default=None), "probabilities": p, "truncated": cut}
+            {
+                "sender": sender,
+                "label": max(p, key=p.__getitem__, default=None),
+                "probabilities": _top(p, top_k),
+                "truncated": cut,
+            }
             for sender, p, cut in zip(senders, turns, features["truncated"], strict=True)
         ]
 
@@ -52,13 +61,13 @@ class DialogueQualityPipeline(DialoguePipeline):
     model_task = "dialogue-quality"
     processor_class = DialogueBertProcessor
 
-    def postprocess(self, model_outputs: Any, **_: Any) -> dict[str, Any]:
+    def postprocess(self, model_outputs: Any, top_k: int | None = None, **_: Any) -> dict[str, Any]:
         if any(model_outputs["features"]["truncated"]):
             warnings.warn("A turn is longer than the encoder's limit, so only its start was rated.", stacklevel=2)
         return {
             criterion: {
                 "expected": sum(rating * p for rating, p in probabilities.items()),
-                "probabilities": {str(rating): p for rating, p in probabilities.items()},
+                "probabilities": {str(rating): p for rating, p in _top(probabilities, top_k).items()},
             }
             for criterion, probabilities in quality_distributions(self.model.config, model_outputs["logits"]).items()
         }

@@ -1,10 +1,13 @@
 """From helpdesk dialogues to Dialogue-BERT's inputs."""
 
+from functools import cached_property
 from typing import Any
 
+from .checks import Check, dialogue_features, turn_features
 from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
+from .judging import Judge
 
 
 class DialogueBertProcessor(DialogueProcessor):
@@ -14,14 +17,28 @@ class DialogueBertProcessor(DialogueProcessor):
     """
 
     config_classes = (DialogueBertNuggetConfig, DialogueBertQualityConfig)
-    padding = {"attention_mask": 0, "token_type_ids": 0, "turn_ids": -1, "roles": -1, "labels": 0}
+    padding = {"attention_mask": 0, "token_type_ids": 0, "turn_ids": -1, "roles": -1, "labels": 0, "check_scores": 0}
+
+    @cached_property
+    def judge(self) -> Judge:
+        """Runs the config's `checks`, on the CPU. Set another to share its classifiers, or to use a GPU."""
+        return Judge()
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check.from_dict(fields) for fields in self.config.checks or ()]
+
+    @property
+    def model_input_names(self) -> list[str]:
+        return [name for name in super().model_input_names if self.config.checks or name != "check_scores"]
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, dialogue = self.config, read_dialogue(record, with_labels)
         limit, cls, sep = config.sequence_limit, self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
         summary_last = config.encoder_config.model_type == "xlnet"
         roles = [SENDERS.index(sender) for sender in dialogue.senders]
-        turns = self.tokenize([single_spaced(text) for text in dialogue.texts])
+        texts = [single_spaced(text) for text in dialogue.texts]
+        turns = self.tokenize([text[: self.character_limit] for text in texts])
         windows: Features = {"input_ids": [], "attention_mask": [], "token_type_ids": [], "turn_ids": []}
         for index, (role, text) in enumerate(zip(roles, turns, strict=True)):
             tokens = [*text[: limit - 2], sep, cls] if summary_last else [cls, *text[: limit - 2], sep]
@@ -38,10 +55,16 @@ class DialogueBertProcessor(DialogueProcessor):
             **windows,
             "roles": roles,
             "length": sum(map(len, windows["input_ids"])),
-            "truncated": [len(text) > limit - 2 for text in turns],
+            "truncated": [
+                len(ids) > limit - 2 or len(text) > self.character_limit for ids, text in zip(turns, texts, strict=True)
+            ],
         }
+        nuggets = config.model_type == DialogueBertNuggetConfig.model_type
+        if checks := self.checks:
+            (found,) = self.judge(checks, [dialogue])
+            scores = turn_features(found, dialogue) if nuggets else dialogue_features(checks, found, dialogue)
+            features["check_scores"] = scores
         if dialogue.annotated:
-            nuggets = config.model_type == DialogueBertNuggetConfig.model_type
             features["labels"] = self._nugget_votes(dialogue) if nuggets else self._quality_votes(dialogue)
         return features
 

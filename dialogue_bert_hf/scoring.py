@@ -1,5 +1,7 @@
 """DialEval's official averaging: a score for each dialogue, then the mean over dialogues."""
 
+import inspect
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -117,6 +119,22 @@ class Scorer:
         return means | {f"{metric}_{name}": value for metric, each in scores.items() for name, value in each.items()}
 
 
+def _prefer_lower(distances: Sequence[str]) -> None:
+    """Make the calling `Trainer` keep its best checkpoint, where it would keep the one with the greatest distance.
+
+    It takes more as better unless a metric's name ends in `loss`, and shows `compute_metrics` none of its arguments.
+    """
+    frame = inspect.currentframe()
+    while frame and not hasattr(getattr(frame.f_locals.get("self"), "args", None), "greater_is_better"):
+        frame = frame.f_back
+    arguments = frame.f_locals["self"].args if frame else None
+    if arguments and arguments.greater_is_better:
+        name = str(arguments.metric_for_best_model)
+        if any(f"_{name}".endswith(f"_{distance}") for distance in distances):
+            arguments.greater_is_better = False
+            warnings.warn(f"{name} is a distance, so greater_is_better is now False.", stacklevel=3)
+
+
 @dataclass
 class ComputeMetrics:
     """`Trainer`'s `compute_metrics` for a model with this config."""
@@ -125,10 +143,16 @@ class ComputeMetrics:
     alpha: float = 0.5
 
     def __call__(self, output: Any) -> dict[str, float]:
+        scorer = Scorer.for_config(self.config, self.alpha)
+        _prefer_lower(scorer.measures)
+        # With eval_do_concat_batches=False, Trainer gives a list of batches.
+        rows, labels = (
+            [row for batch in part for row in batch] if isinstance(part, list) else part
+            for part in (output.predictions, output.label_ids)
+        )
         # The gold is rebuilt from the label tensors, because length grouping changes the order of the dialogues.
-        gold = [self._gold(votes.clip(min=0)) for votes in output.label_ids]  # Trainer pads with -100
-        run = [from_logits(self.config, row, d.senders) for row, d in zip(output.predictions, gold, strict=True)]
-        return Scorer.for_config(self.config, self.alpha).score(gold, run)
+        gold = [self._gold(votes.clip(min=0)) for votes in labels]  # Trainer pads with -100
+        return scorer.score(gold, [from_logits(self.config, row, d.senders) for row, d in zip(rows, gold, strict=True)])
 
     def _gold(self, votes: np.ndarray) -> Dialogue:
         config, gold = self.config, Dialogue([], [])

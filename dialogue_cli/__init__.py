@@ -1,1 +1,3 @@
-"""The `dialogue-hf` command, and what the training scripts share with it: users' files."""
+"""The `dialogue-hf` command: arguments in, one library call, exit status out."""
+
+import dialogue_moved  # noqa: F401  (keeps this package's old module names working)

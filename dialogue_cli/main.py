@@ -6,6 +6,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from dialogue_hf.terminal import printable
+
 from .parser import build_parser
 
 
@@ -33,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return 1
     except (ValueError, OSError) as error:
-        print(f"dialogue-hf: error: {error}", file=sys.stderr)
+        print(f"dialogue-hf: error: {printable(error)}", file=sys.stderr)
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)

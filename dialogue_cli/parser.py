@@ -4,19 +4,36 @@ import argparse
 import dataclasses
 from typing import Any
 
+from dialogue_hf.data.options import STRING_LISTS, LabelledTicketOptions, TicketOptions
 from hub_cards import DEFAULT_RANKER
-
-from .options import STRING_LISTS, LabelledTicketOptions, TicketOptions
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
+TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines, DialEval JSON, or -"
+LANGUAGE = "the tickets' language, such as de: any but en takes multilingual models"
+FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
+BATCH_OPTIONS = ["device", "batch_size", "batch_tokens", "skip_bad"]
+TICKET_OPTIONS = [item.name for item in dataclasses.fields(TicketOptions)]
+READING_OPTIONS = [item.name for item in dataclasses.fields(LabelledTicketOptions)]
+SCORING_OPTIONS = ["alpha", "scale", *READING_OPTIONS]
+
+
+def given(args: argparse.Namespace, names: list[str]) -> dict[str, Any]:
+    """Return these arguments as a library call's keywords."""
+    return {name: getattr(args, name) for name in names if hasattr(args, name)}
 
 
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("use 1 or more")
     return int(text)
+
+
+def named(text: str) -> str:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError('write NAME=SENTENCE, as in rude="The agent is rude."')
+    return text
 
 
 def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
@@ -36,6 +53,18 @@ def _add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help=DEVICE)
     parser.add_argument("--batch-size", type=positive, metavar="N", help="the most records in a batch")
     parser.add_argument("--batch-tokens", type=positive, metavar="N", help="the most padded tokens in a batch")
+
+
+def _add_checks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--check", action="append", type=named, metavar="NAME=SENTENCE", help="add your own check")
+    parser.add_argument("--checks", action="append", metavar="FILE", help="checks in YAML, or default for the built-in")
+    parser.add_argument("--language", help=LANGUAGE)
+
+
+def checks_of(args: argparse.Namespace) -> list[str]:
+    """--check adds to whatever else runs, and --checks takes the place of the built-in ones."""
+    files = getattr(args, "checks", None) or ([] if getattr(args, "model", None) else ["default"])
+    return files + (getattr(args, "check", None) or [])
 
 
 def _add_replies(parser: argparse.ArgumentParser) -> None:
@@ -67,17 +96,32 @@ def build_parser() -> argparse.ArgumentParser:
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
     _add_batch(rank)
 
-    analyze = add("analyze", "label the turns of support dialogues and rate them")
-    analyze.add_argument("file", metavar="FILE", help="DialEval JSON, chat JSON Lines, a CSV export, or -")
-    analyze.add_argument("--model", action="append", required=True, help="a nugget or quality model; repeat for both")
-    analyze.add_argument(
-        "--format", choices=["jsonl", "csv", "dialeval", "html"], help="default: by --output's ending, else jsonl"
-    )
-    analyze.add_argument(
-        "--bom", action="store_true", help="start CSV output with the mark that tells Excel it is UTF-8"
-    )
+    analyze = add("analyze", "find the support tickets that need a look, label their turns and rate them")
+    analyze.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
+    analyze.add_argument("--model", action="append", help="a nugget or quality model (default: the built-in checks)")
+    analyze.add_argument("--format", choices=FORMATS, help="default: by --output's ending, else jsonl")
+    analyze.add_argument("--also", action="append", metavar="PATH", help="write this too, as its ending says")
+    analyze.add_argument("--bom", action="store_true", help="start CSV with the mark that tells Excel it is UTF-8")
+    analyze.add_argument("--details", action="store_true", help="give a model's JSON lines the turns and the run too")
+    analyze.add_argument("--redact", action="store_true", help="mask e-mail addresses, phone and card numbers")
+    analyze.add_argument("--no-text", dest="text", action="store_false", help="leave the messages' text out")
+    analyze.add_argument("--allow-empty", action="store_true", help="take an export with no tickets for a quiet day")
+    _add_checks(analyze)
     _add_batch(analyze)
     _add_options(analyze, TicketOptions)
+
+    train = add("train", "learn from the tickets that have ratings or turn labels", output=None)
+    train.add_argument("task", choices=["ratings", "labels"])
+    train.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
+    train.add_argument("-o", "--output", metavar="DIR", required=True, help="a new folder, or an earlier model's")
+    train.add_argument("--encoder", metavar="MODEL", help="default: a small sentence encoder for the language")
+    train.add_argument("--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="default: the ratings' span")
+    train.add_argument("--seed", type=int, default=0, help="draws the folds")
+    train.add_argument("--device", help=DEVICE)
+    _add_checks(train)
+    _add_options(train, LabelledTicketOptions)
+
+    add("checks", "write the built-in checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
 
     score = add("score", "give a run's official scores")
     score.add_argument("run", metavar="RUN", help="a leaderboard file, the output of rank, or a DialEval submission")

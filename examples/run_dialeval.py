@@ -14,15 +14,16 @@ from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQual
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.scoring import ComputeMetrics, Scorer
 from dialogue_bert_hf.submissions import from_logits
-from dialogue_cli.output import write_json
-from dialogue_cli.training import dialeval
-from dialogue_cli.training.arguments import check_best_metric, find_recipe, parse_settings, split_recipe
-from dialogue_cli.training.models import load_model, optimizer_for
-from dialogue_cli.training.release import Release
-from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
-from dialogue_cli.training.splits import sample_training, skip_evaluation_without_data
-from dialogue_cli.training.tuning import hold_out_tuning, set_temperature
-from dialogue_cli.training.vector_cache import use_vector_cache
+from dialogue_hf.output import write_json
+from dialogue_hf.training import dialeval
+from dialogue_hf.training.arguments import check_best_metric, parse_settings, split_recipe
+from dialogue_hf.training.models import load_model, optimizer_for
+from dialogue_hf.training.recipes import bundled, find_recipe
+from dialogue_hf.training.release import Release
+from dialogue_hf.training.run import encode_splits, exit_on_error, predict, prediction_files, train
+from dialogue_hf.training.splits import sample_training, skip_evaluation_without_data
+from dialogue_hf.training.tuning import hold_out_tuning, set_temperature
+from dialogue_hf.training.vector_cache import use_vector_cache
 
 HERE = Path(__file__).parent
 MODELS = {"nugget": DialogueBertForNuggetDetection, "quality": DialogueBertForQuality}
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     script = settings.script
     dialeval.check_task(settings)
 
-    splits = dialeval.read_dialogue_splits(settings, HERE / "samples" / "helpdesk_en")
+    splits = dialeval.read_dialogue_splits(settings, bundled("samples", "helpdesk_en"))
     gold = dialeval.read_gold(splits, script.task)
     release = Release(settings, splits, dialeval.dialogue_texts)
     labels = dialeval.label_fields(settings, gold.get("train", []))

@@ -9,16 +9,17 @@ from typing import Any
 
 from transformers import Trainer
 
-from dialogue_cli.output import open_output
-from dialogue_cli.submitted import for_leaderboard
-from dialogue_cli.training.arguments import check_best_metric, find_recipe, parse_settings, split_recipe
-from dialogue_cli.training.models import load_model, optimizer_for
-from dialogue_cli.training.mutual import MuTualArguments, read_reply_splits, safe_reply_scores
-from dialogue_cli.training.plain_head import layer_fields
-from dialogue_cli.training.release import Release
-from dialogue_cli.training.run import encode_splits, exit_on_error, predict, prediction_files, train
-from dialogue_cli.training.splits import sample_training, skip_evaluation_without_data
-from dialogue_cli.training.vector_cache import use_vector_cache
+from dialogue_hf.data.submitted import for_leaderboard
+from dialogue_hf.output import open_output
+from dialogue_hf.training.arguments import check_best_metric, parse_settings, split_recipe
+from dialogue_hf.training.models import load_model, optimizer_for
+from dialogue_hf.training.mutual import MuTualArguments, read_reply_splits, safe_reply_scores
+from dialogue_hf.training.plain_head import layer_fields
+from dialogue_hf.training.recipes import bundled, find_recipe
+from dialogue_hf.training.release import Release
+from dialogue_hf.training.run import encode_splits, exit_on_error, predict, prediction_files, train
+from dialogue_hf.training.splits import sample_training, skip_evaluation_without_data
+from dialogue_hf.training.vector_cache import use_vector_cache
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 from irrgn_hf.metrics import compute_metrics
 from irrgn_hf.mutual import item_texts, leaderboard_line
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     settings = parse_settings(recipe_path, flags, MuTualArguments, IRRGNConfig, __doc__)
     check_best_metric(settings.training, ["recall_at_1", "recall_at_2", "mrr"])
 
-    splits = read_reply_splits(settings, HERE / "samples" / "replies")
+    splits = read_reply_splits(settings, bundled("samples", "replies"))
     release = Release(settings, splits, item_texts)
     sample_training(splits, settings)
     skip_evaluation_without_data(splits, settings.training)

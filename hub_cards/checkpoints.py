@@ -1,11 +1,22 @@
-"""What a `--model` or `--model_name_or_path` holds."""
+"""What a model's folder or Hub repository holds, and this package's own checkpoints as pipelines."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
+from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig
 
+from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality
+from irrgn_hf import IRRGNForMultipleChoice
+
 MANIFEST = "export.json"
+MODELS: dict[str, Any] = {
+    model.config_class.model_type: model
+    for model in (IRRGNForMultipleChoice, DialogueBertForNuggetDetection, DialogueBertForQuality)
+}
 
 
 def is_export(name: str) -> bool:
@@ -35,3 +46,30 @@ def load_tokenizer(name: str) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError(f"{name} has no tokenizer files. Save the processor or tokenizer into it too.")
     return tokenizer
+
+
+@contextmanager
+def reading_weights(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SafetensorError as error:
+        raise ValueError(f"The weights in {name} are damaged ({error}). Copy or download them again.") from None
+
+
+def load_checkpoint(name: str, **config: Any) -> Any:
+    """Return one of our models. The installed classes run it, never the checkpoint's own code."""
+    model_class = MODELS[read_config(name)["model_type"]]
+    with reading_weights(name):
+        model, report = model_class.from_pretrained(
+            name, output_loading_info=True, ignore_mismatched_sizes=True, **config
+        )
+    if faulty := {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}:
+        raise ValueError(f"{name} lacks weights that its config needs, such as {min(faulty)}. Copy or train it again.")
+    return model
+
+
+def as_pipeline(model: Any, name: str, device: torch.device, **options: Any) -> Any:
+    """Return the model's pipeline, with the tokenizer that `name` holds."""
+    if device.type == "cpu":  # a half-precision checkpoint would be slower and less exact there
+        model.float()
+    return model.pipeline_class(model=model.to(device), tokenizer=load_tokenizer(name), device=device, **options)

@@ -22,6 +22,9 @@ MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
 # The Hub knows none of our tasks, and shows a stored example only under a task that it knows.
 PIPELINE_TAG = "text-classification"
 MODEL_REQUIREMENTS = "torch>=2.13,<3\ntransformers>=5.27.1,<6\n"
+# What a cross-validation measures, and of what.
+MEASURES = {"rank_correlation": "rank correlation", "auc": "AUC", "f1": "macro F1", "accuracy": "accuracy"}
+SYSTEMS = {"model": "this model", "checks": "the checks alone", "length": "the length alone", "average": "the average"}
 
 
 @dataclass
@@ -44,6 +47,10 @@ def measure_name(key: str) -> str:
     if metric in ("safe", "other"):
         return f"{measure_name(criterion)}, {metric} answers"
     return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
+
+
+def with_interval(score: dict[str, Any]) -> str:
+    return "{:.2f} ({:.2f} to {:.2f})".format(score["value"], *score["interval"])
 
 
 def plain(value: Any) -> str:
@@ -76,7 +83,7 @@ def _widget(task: str, example: dict[str, Any], result: Any) -> list[dict[str, A
 
 def _settings(config: Any) -> dict[str, Any]:
     hidden = {item.name for item in dataclasses.fields(transformers.PreTrainedConfig)}
-    hidden |= {"encoder_config", "encoder_name", "format_version"}
+    hidden |= {"encoder_config", "encoder_name", "format_version", "checks", "verdict"}
     values = {item.name: getattr(config, item.name) for item in dataclasses.fields(config) if item.name not in hidden}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -115,7 +122,7 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
         widget=_widget(task, example, result),
     )
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters.update(plain=plain, measure_name=measure_name)
+    environment.filters.update(plain=plain, measure_name=measure_name, with_interval=with_interval)
     return environment.from_string((HERE / "model_card.md").read_text(encoding="utf-8")).render(
         metadata=metadata.to_yaml(),
         title=metadata.model_name,
@@ -123,6 +130,7 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
         config=config,
         facts=facts,
         measures=measures,
+        names=MEASURES | SYSTEMS,
         settings=_settings(config),
         parameters=pipe.model.num_parameters(),
         model_line=model_line(name),

@@ -4,21 +4,35 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from importlib import resources
 from pathlib import Path
 
+import torch
 import yaml
 from huggingface_hub.utils import validate_repo_id
 from transformers.dynamic_module_utils import get_relative_import_files
 
 import dialogue_bert_hf.metrics
+import dialogue_moved
 import irrgn_hf.metrics
 
-from .checkpoints import read_config
-from .loading import MODELS, choose_device, load_pipeline
+from .checkpoints import MODELS, as_pipeline, is_export, load_checkpoint, read_config
 from .model_card import MODEL_LINE, MODEL_REQUIREMENTS, RunFacts, endpoint_files, model_line, render_card
 
 HERE = Path(__file__).parent
 GRADIO_VERSION = "6.34.0"
+SOURCE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml", ".md")
+DEMO_REQUIREMENTS = """accelerate>=1.16,<2
+matplotlib>=3.9,<4
+openpyxl>=3.1,<4
+pandas>=2.2
+phonenumberslite>=9,<10
+py3langid>=0.4,<0.5
+pyarrow>=21
+python-stdnum>=2,<3
+scipy>=1.15,<2
+selectolax>=1,<2
+"""
 METRIC_PATHS = {**irrgn_hf.metrics.METRIC_PATHS, **dialogue_bert_hf.metrics.METRIC_PATHS}
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
 # Only what is named here is uploaded, since a run's folder may also hold predictions and private data.
@@ -51,6 +65,8 @@ def _with_imports(module: Path) -> dict[str, Path]:
 def model_repository(folder: str, repo_id: str) -> Repository:
     if not Path(folder).is_dir():
         raise FileNotFoundError(f"The folder {folder} does not exist. Give the folder that a training run wrote.")
+    if is_export(folder):
+        raise ValueError(f"{folder} is an ONNX export. Give the model that it was made from.")
     config = read_config(folder)
     if config.get("model_type") not in MODELS:
         raise ValueError(f"{folder} holds no dialogue-hf model. Give the folder that a training run wrote.")
@@ -59,7 +75,7 @@ def model_repository(folder: str, repo_id: str) -> Repository:
         Path(folder, "processor_config.json").stat()
     except FileNotFoundError as error:
         raise ValueError(f"{error.filename} is missing. Save the model and its processor into {folder}.") from None
-    pipe = load_pipeline(folder, choose_device("cpu"))  # nothing goes out that does not load
+    pipe = as_pipeline(load_checkpoint(folder), folder, torch.device("cpu"))  # nothing goes out that does not load
     files: dict[str, Path | bytes] = {name: text.encode() for name, text in endpoint_files().items()}
     files |= {path.name: path for path in Path(folder).iterdir() if path.is_file() and matches(path.name, MODEL_FILES)}
     readme = Path(folder, "README.md")
@@ -90,22 +106,26 @@ def metric_repositories(owner: str) -> list[Repository]:
     return spaces
 
 
+def _source_files() -> dict[str, Path | bytes]:
+    """The library's files. They are found by name, because this package lies below the library."""
+    files: dict[str, Path | bytes] = {"dialogue_moved.py": Path(dialogue_moved.__file__)}
+    for package in ("irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf"):
+        folder = Path(str(resources.files(package)))
+        found = [path for path in sorted(folder.rglob("*.*")) if path.suffix in SOURCE_SUFFIXES]
+        files |= {path.relative_to(folder.parent).as_posix(): path for path in found}
+    return files
+
+
 def demo_repository(repo_id: str, models: Sequence[str]) -> Repository:
     """The demo with all the code that it imports, since this package is on no index."""
     for name in models:
         if Path(name).exists():
             raise ValueError(f"{name} is a folder, which the Space cannot reach. Publish it, and give its Hub name.")
         validate_repo_id(name)
-    packages = [Path(package.__path__[0]).parent for package in (irrgn_hf.metrics, dialogue_bert_hf.metrics)]
-    files: dict[str, Path | bytes] = {
-        f"{package.name}/{path.name}": path
-        for package in (*packages, HERE)
-        for path in sorted(package.iterdir())
-        if path.suffix in (".py", ".html")
-    }
-    app = f"from hub_cards.demo import build_demo, launch\n\npage = build_demo({json.dumps(list(models))})\n\n"
+    files = _source_files()
+    app = f"from dialogue_hf.web.demo import build_demo, launch\n\npage = build_demo({json.dumps(list(models))})\n\n"
     about = "Rank a dialogue's replies with IRRGN, and label and rate a support chat with Dialogue-BERT.\n"
     files["app.py"] = (app + 'if __name__ == "__main__":\n    launch(page)\n').encode()
-    files["requirements.txt"] = (MODEL_REQUIREMENTS + "matplotlib>=3.9,<4\n").encode()
+    files["requirements.txt"] = (MODEL_REQUIREMENTS + DEMO_REQUIREMENTS).encode()
     files["README.md"] = _space_card("dialogue-hf", about, **({"models": list(models)} if models else {}))
     return Repository(repo_id, "space", files)

@@ -3,6 +3,8 @@
 from transformers import AutoConfig, AutoModel, AutoModelForMultipleChoice, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
+import dialogue_moved  # noqa: F401  (keeps this package's old module names working)
+
 from .configuration_irrgn import IRRGNConfig
 from .modeling_irrgn import IRRGNForMultipleChoice, IRRGNOutput
 from .pipeline_irrgn import ResponseSelectionPipeline

@@ -1,10 +1,11 @@
 """What both processors do with text and tensors. Mirrored in both model packages: run `make mirror`."""
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
@@ -12,20 +13,56 @@ from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, P
 
 MAX_TURNS = 10_000
 MAX_CHARACTERS = 5_000_000
+# No token is longer, so text past this many characters for each position can be cut unread.
+TOKEN_CHARACTERS = 100
 # Chat roles that instruct a model and are no part of the exchange.
 INSTRUCTION_ROLES = ("system", "developer")
 
 Features = dict[str, Any]
+T = TypeVar("T")
+
+
+def once(parse: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Parse a record only once if it has a `parsed` dictionary to remember the result in, as a file's records do."""
+
+    @wraps(parse)
+    def remembering(record: Any) -> T:
+        memory = record.parsed if isinstance(record, dict) and hasattr(record, "parsed") else {}
+        if parse not in memory:
+            memory[parse] = parse(record)
+        return memory[parse]
+
+    return remembering
+
+
+def is_list(value: Any) -> bool:
+    """Whether this is a list, a tuple, or an array or column of NumPy or pandas."""
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+
+
+def is_row(value: Any) -> bool:
+    """Whether this has named fields: a mapping, or a row of a DataFrame."""
+    is_series = getattr(value, "ndim", 0) == 1 and hasattr(value, "to_dict")
+    if is_series and all(isinstance(key, str) for key in value.index):
+        return not all(isinstance(entry, Mapping) for entry in value)  # else a column of records
+    return isinstance(value, Mapping)
+
+
+def as_records(inputs: Any) -> Any:
+    """Return what iterates over the records of a DataFrame, or of a data set that can only be indexed."""
+    if hasattr(inputs, "iterrows"):
+        return inputs.to_dict("records")
+    return inputs if hasattr(inputs, "__iter__") else (inputs[index] for index in range(len(inputs)))
 
 
 def lower_keys(record: Any, what: str) -> dict[str, Any]:
     """Return a record's fields under lower-case names, without the null ones that tables fill gaps with."""
-    if not isinstance(record, Mapping):
+    if type(record) is not dict and not is_row(record):
         raise ValueError(f"{what} must be an object with named fields, not {type(record).__name__}.")
     fields: dict[str, Any] = {}
     for key, value in record.items():
         name = str(key).strip().lower()
-        if value is not None:
+        if value is not None and not (isinstance(value, float) and value != value):
             if name in fields:
                 raise ValueError(f"{what} has two fields named '{name}'. Remove one.")
             fields[name] = value
@@ -33,7 +70,7 @@ def lower_keys(record: Any, what: str) -> dict[str, Any]:
 
 
 def as_list(value: Any, what: str, limit: int) -> list[Any]:
-    if not isinstance(value, list | tuple):
+    if not is_list(value):
         raise ValueError(f"{what} must be a list, not {type(value).__name__}. Write it as [first, second, ...].")
     if len(value) > limit:
         raise ValueError(f"{what} has {len(value):,} entries, and the limit is {limit:,}. Split the record.")
@@ -53,7 +90,7 @@ def as_text(value: Any, what: str) -> str:
 def message_text(content: Any, what: str) -> str:
     """Return a chat message's text. Its content is a string, null, or a list of `{"text": ...}` parts."""
     if isinstance(content, list):
-        if not all(isinstance(part, Mapping) and "text" in part for part in content):
+        if not all(isinstance(part, Mapping) and part.get("text") is not None for part in content):
             raise ValueError(f"{what} has a part that is not text. Remove that part or describe it in words.")
         return " ".join(as_text(part["text"], what) for part in content)
     return "" if content is None else as_text(content, what)
@@ -72,7 +109,7 @@ def check_size(texts: Sequence[str]) -> None:
 
 def record_name(record: Any, position: int) -> str:
     """Name a record for an error message: by its id or, without one, its position from 0."""
-    name = record.get("id") if isinstance(record, Mapping) else None
+    name = record.get("id") if is_row(record) else None
     return f"record {position if name is None else name!r}"
 
 
@@ -88,6 +125,45 @@ def pad(values: Sequence[Any], fill: int) -> torch.Tensor:
     for index, block in enumerate(blocks):
         padded[index, ...][tuple(map(slice, block.shape))] = block
     return torch.from_numpy(padded)
+
+
+def _is_columns(value: Any) -> bool:
+    """Tell a batch of columns from a record by what its first row would hold: a whole list, or a whole reply."""
+    if not isinstance(value, Mapping) or not all(is_list(column) and len(column) for column in value.values()):
+        return False
+    row = {str(name).lower(): column[0] for name, column in value.items()}
+    lists = ("candidates", "options", "turns", "messages", "conversations", "chosen")
+    return any(is_list(row.get(name)) for name in lists) or isinstance(row.get("chosen"), str)
+
+
+class PlainTokenizer:
+    """Tokenizes users' text, in which a typed special token is ordinary text."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+
+    def tokenize(self, texts: list[str]) -> list[list[int]]:
+        # A few at a time, because a tokenizer's own result takes hundreds of bytes for each character.
+        rows = [row for start in range(0, len(texts), 16) for row in self._token_ids(texts[start : start + 16])]
+        spelled = self._spelled_special_tokens
+        return [
+            row if spelled.keys().isdisjoint(row) else [part for token in row for part in spelled.get(token, [token])]
+            for row in rows
+        ]
+
+    def _token_ids(self, texts: list[str]) -> list[list[int]]:
+        options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, **options)["input_ids"]
+
+    @cached_property
+    def _spelled_special_tokens(self) -> dict[int, list[int]]:
+        # A SentencePiece vocabulary lists its special tokens as pieces, so `split_special_tokens` is not enough.
+        tokenizer = self.tokenizer
+        return {
+            index: [part for half in self._token_ids([token[:1], token[1:]]) for part in half]
+            for token, index in zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)
+            if index != tokenizer.unk_token_id
+        }
 
 
 class DialogueProcessor(ProcessorMixin):
@@ -106,6 +182,14 @@ class DialogueProcessor(ProcessorMixin):
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
             raise ValueError(f"{tokenizer.name_or_path} lacks a CLS, SEP or padding token. Use a BERT-like encoder.")
         self.config = config
+        named = set(tokenizer.special_tokens_map.values())
+        added = tokenizer.added_tokens_decoder.items()
+        if split := [t.content for i, t in added if t.special and i >= tokenizer.vocab_size and t.content not in named]:
+            warnings.warn(
+                f"{split[0]} was added as a special token, and in a record's text those are read as ordinary words. "
+                f"To keep it whole, add it with tokenizer.add_tokens([{split[0]!r}]) instead.",
+                stacklevel=2,
+            )
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         """Return one record's unpadded inputs, with `length` (its tokens), `truncated`, and any `labels`."""
@@ -130,8 +214,16 @@ class DialogueProcessor(ProcessorMixin):
         return batch
 
     def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
-        """Encode and pad one record or a list of records, for `model(**batch)`."""
-        records = [records] if isinstance(records, Mapping | str) else list(records)
+        """Encode and pad one record or a list of records, for `model(**batch)`.
+
+        A batch of columns, as `Dataset.map(processor, batched=True)` gives, returns unpadded columns for `collate`.
+        """
+        if _is_columns(records):
+            rows = [dict(zip(records, row, strict=True)) for row in zip(*records.values(), strict=True)]
+            encoded = [self.encode_named(row, position) for position, row in enumerate(rows)]
+            names = [name for name in ("input_ids", "length", *self.padding) if any(name in item for item in encoded)]
+            return BatchFeature({name: [item.get(name) for item in encoded] for name in names})
+        records = [records] if is_row(records) or isinstance(records, str) else list(as_records(records))
         if not records:
             raise ValueError("The list of records is empty. Pass one or more.")
         features = [self.encode_named(record, position) for position, record in enumerate(records)]
@@ -141,28 +233,18 @@ class DialogueProcessor(ProcessorMixin):
     def model_input_names(self) -> list[str]:
         return ["input_ids", *(name for name in self.padding if name not in self.loss_inputs)]
 
+    @property
+    def character_limit(self) -> int:
+        """More characters than this cannot fit in one sequence. Tokenizing them would only cost memory."""
+        return TOKEN_CHARACTERS * (self.config.sequence_limit + 1)
+
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         """Tokenize users' text, in which a typed special token is ordinary text."""
-        rows = self._token_ids(texts)
-        spelled = self._spelled_special_tokens
-        return [
-            row if spelled.keys().isdisjoint(row) else [part for token in row for part in spelled.get(token, [token])]
-            for row in rows
-        ]
-
-    def _token_ids(self, texts: list[str]) -> list[list[int]]:
-        options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
-        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, **options)["input_ids"]
+        return self._plain.tokenize(texts)
 
     @cached_property
-    def _spelled_special_tokens(self) -> dict[int, list[int]]:
-        # A SentencePiece vocabulary lists its special tokens as pieces, so `split_special_tokens` is not enough.
-        tokenizer = self.tokenizer
-        return {
-            index: [part for half in self._token_ids([token[:1], token[1:]]) for part in half]
-            for token, index in zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)
-            if index != tokenizer.unk_token_id
-        }
+    def _plain(self) -> PlainTokenizer:
+        return PlainTokenizer(self.tokenizer)
 
     def to_dict(self) -> dict[str, Any]:
         name = type(self).__name__

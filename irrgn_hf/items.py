@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from .common_processing import INSTRUCTION_ROLES, MAX_TURNS, as_list, as_text, check_size, lower_keys, message_text
+from .common_messages import MESSAGE_LISTS, read_message
+from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, lower_keys, once
+from .preferences import split_pair
 
 MAX_CANDIDATES = 10_000
 DIALOGUE_KEYS = ("dialogue", "article", "messages")
 CANDIDATE_KEYS = ("candidates", "options")
 ANSWER_KEYS = ("label", "answers", "answer")
 
-# `m :`, `F:`, the corpus's stray `m ; f :`, and a tag glued to the full stop before it. `8 p.m : go` is no tag.
-_TAG = r"[mf] ?(?:; ?[mf] ?)?:"
+# `m :`, `F:`, `W:`, the corpus's stray `m ; f :`, and a tag glued to the full stop before it. `8 p.m : go` is no tag.
+_TAG = r"[mfw] ?(?:; ?[mfw] ?)?:"
 SPEAKER_TAG = re.compile(rf"(?:(?<!\S)|(?<=\w\w[.?!])){_TAG}", re.IGNORECASE)
 _SPACE_BEFORE = re.compile(r" (?=(?:[,.?!:;%)]|\.\.\.|n't|'(?:s|re|ve|ll|d|m))(?:\s|$))")
 _SPACE_AFTER = re.compile(r"(?<=\() |(?<=\$) (?=[0-9])")
@@ -23,6 +25,8 @@ _SPACE_AFTER = re.compile(r"(?<=\() |(?<=\$) (?=[0-9])")
 class Item:
     turns: list[str]
     candidates: list[str]
+    senders: list[str | None] = field(default_factory=list)  # of each turn, where the record names one
+    left_out: list[str] = field(default_factory=list)  # for each message that is no turn, why
 
 
 def restore_spacing(text: str) -> str:
@@ -31,10 +35,18 @@ def restore_spacing(text: str) -> str:
 
 
 def split_dialogue(text: str) -> list[str]:
-    """Split a string at MuTual's speaker tags if it opens with one, else at its line ends."""
+    """Split a string at its line ends or, if it opens with one of MuTual's speaker tags, at those."""
     text = text.strip()
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
     if not SPEAKER_TAG.match(text):
-        return [line.strip() for line in text.splitlines() if line.strip()]
+        return lines
+    if any(map(SPEAKER_TAG.match, lines[1:])):  # typed with a tag before each turn, so one inside a line is text
+        turns: list[list[str]] = []
+        for line in lines:
+            if SPEAKER_TAG.match(line):
+                turns.append([])
+            turns[-1].append(line)
+        return ["\n".join(turn) for turn in turns]
     starts = [match.start() for match in SPEAKER_TAG.finditer(text)]
     return [text[start:stop].strip() for start, stop in zip(starts, [*starts[1:], len(text)], strict=True)]
 
@@ -47,37 +59,48 @@ def pick(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
     return fields[present[0]] if present else None
 
 
-def _read_turns(dialogue: Any) -> list[str]:
+def _read_turns(dialogue: Any) -> Item:
     if isinstance(dialogue, str):
         check_size([dialogue])
         dialogue = split_dialogue(as_text(dialogue, "'dialogue'"))
-    turns = []
+    item = Item([], [])
     for number, turn in enumerate(as_list(dialogue, "'dialogue'", MAX_TURNS), 1):
-        if not isinstance(turn, Mapping):
-            turns.append(as_text(turn, f"turn {number}"))
-            continue
-        message = lower_keys(turn, f"turn {number}")
-        if "role" not in message or not any(str(key).strip().lower() == "content" for key in turn):
-            raise ValueError(f"turn {number} needs 'role' and 'content'. Write a chat message or a plain string.")
-        if str(message["role"]).strip().lower() not in INSTRUCTION_ROLES:
-            turns.append(message_text(message.get("content"), f"turn {number}"))
-    return turns
+        message = read_message(turn, f"turn {number}") if isinstance(turn, Mapping) else None
+        if message and message.left_out:
+            item.left_out.append(message.left_out)
+        else:
+            item.turns.append(message.text if message else as_text(turn, f"turn {number}"))
+            item.senders.append(message.sender if message else None)
+    return item
 
 
+def dialogue_field(fields: Mapping[str, Any]) -> str | None:
+    """Return the name of the field that holds the dialogue."""
+    pick(fields, DIALOGUE_KEYS)
+    return next((name for name in (*DIALOGUE_KEYS, *MESSAGE_LISTS, "prompt") if name in fields), None)
+
+
+def is_preference(fields: Mapping[str, Any]) -> bool:
+    return "chosen" in fields and "rejected" in fields and fields.keys().isdisjoint(CANDIDATE_KEYS)
+
+
+@once
 def read_item(record: Any) -> Item:
     """Check a record and return its text. The error says what to change."""
     fields = lower_keys(record, "a record")
-    dialogue, candidates = pick(fields, DIALOGUE_KEYS), pick(fields, CANDIDATE_KEYS)
+    dialogue, candidates = fields.get(dialogue_field(fields) or ""), pick(fields, CANDIDATE_KEYS)
+    if is_preference(fields):  # beside a prompt, `messages` is a copy of the chosen chat
+        dialogue, candidates = split_pair(fields.get("prompt", dialogue), fields["chosen"], fields["rejected"])
     if dialogue is None or candidates is None:
         missing = "dialogue" if dialogue is None else "candidates"
         raise ValueError(f"it has no '{missing}'. Write " + '{"dialogue": ["...", ...], "candidates": ["...", ...]}.')
-    turns = _read_turns(dialogue)
-    if not any(turn.strip() for turn in turns):
+    item = _read_turns(dialogue)
+    if not any(turn.strip() for turn in item.turns):
         raise ValueError("the dialogue is empty. Give at least one turn with text, besides system messages.")
     options = as_list(candidates, "'candidates'", MAX_CANDIDATES)
     if not options:
         raise ValueError("the candidate list is empty. Give at least one candidate.")
-    item = Item(turns, [as_text(option, f"candidate {number}") for number, option in enumerate(options, 1)])
+    item.candidates = [as_text(option, f"candidate {number}") for number, option in enumerate(options, 1)]
     check_size(item.turns + item.candidates)
     return item
 
@@ -96,7 +119,10 @@ def option_index(name: str) -> int | None:
 
 def read_answer(record: Any, count: int) -> int | None:
     """Return the index of the right one of `count` candidates, or `None` for an unlabelled record."""
-    answer = pick(lower_keys(record, "a record"), ANSWER_KEYS)
+    fields = lower_keys(record, "a record")
+    answer: Any = 0 if is_preference(fields) else pick(fields, ANSWER_KEYS)
+    if is_list(answer):
+        raise ValueError(f"it lists {len(answer)} right answers, and training and scoring take one. Give its index.")
     name = "" if answer is None else str(answer).strip()
     if not name:
         return None

@@ -9,9 +9,9 @@ from transformers import AutoModelForSequenceClassification
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .common_deberta import run_deberta, use_planned_attention
 from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
 from .configuration_irrgn import IRRGNConfig
-from .deberta_attention import run_deberta, use_planned_attention
 from .nli import NLIHead, margin_weights
 from .pipeline_irrgn import ResponseSelectionPipeline
 from .reasoner import UtteranceRelationalReasoner
@@ -78,6 +78,14 @@ class IRRGNHead(nn.Module):
         if self.scorer is not None:
             scores = scores + self.scorer(options).squeeze(-1)
         return mask_logits(scores, option_mask), edges if explain else None, before, after
+
+
+def targets_of(labels: Tensor, valid: Tensor) -> Tensor:
+    """Return each option's share, (batch, options), from the right option's index or from soft labels."""
+    if labels.ndim == 1:
+        return nn.functional.one_hot(labels.long(), valid.shape[1]).float()
+    weights = labels.float() * valid
+    return weights / weights.sum(-1, keepdim=True).clamp(min=1e-12)
 
 
 def runner_up_loss(logits: Tensor, targets: Tensor, valid: Tensor, safe_mask: Tensor) -> Tensor:
@@ -187,7 +195,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             token_type_ids: Like `input_ids`, for an encoder with a second segment.
             position_ids: Like `input_ids`, from 0, in the `shared` layout.
             block_ids: Like `input_ids`, in the `shared` layout. A token attends to its own block and to block 0.
-            labels: (batch,), the index of the right option.
+            labels: (batch,), the index of the right option; or (batch, options), each option's share of the target.
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
@@ -207,7 +215,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         logits, *explanation = self.head(nodes[:, :count], nodes[:, count:], utterance_mask.bool(), valid, explain)
         loss = None
         if labels is not None:
-            targets = nn.functional.one_hot(labels, valid.shape[1]).float()
+            targets = targets_of(labels, valid)
             loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
             if safe_mask is not None and self.training:
                 loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)

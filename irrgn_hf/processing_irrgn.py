@@ -9,6 +9,15 @@ from .layouts import PADDING, Layouts
 from .safe_replies import find_safe
 
 
+def _last_characters(turns: list[str], room: int) -> list[str]:
+    kept = []
+    for turn in reversed(turns):
+        kept.append(turn[-room:])
+        if (room := room - len(turn)) <= 0:
+            break
+    return kept[::-1]
+
+
 class IRRGNProcessor(DialogueProcessor):
     """Encodes `{"dialogue": ..., "candidates": [...], "label": ...}`, or a record with MuTual's keys.
 
@@ -21,10 +30,12 @@ class IRRGNProcessor(DialogueProcessor):
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
-        texts = [single_spaced(text) for text in item.turns + item.candidates]
+        turns, candidates = [[single_spaced(text) for text in part] for part in (item.turns, item.candidates)]
+        newest, limit = _last_characters(turns, self.character_limit), self.character_limit
+        texts = newest + [text[:limit] for text in candidates]
         if config.restore_spacing:
             texts = [restore_spacing(text) for text in texts]
-        count = len(item.turns)
+        count = len(newest)
         # A byte-level tokenizer spells a word after a space differently, and these turns form one running text.
         texts[1:count] = [text and " " + text for text in texts[1:count]]
         tokens = self.tokenize(texts)
@@ -37,7 +48,9 @@ class IRRGNProcessor(DialogueProcessor):
             utterance_mask=[1] * placed.kept_turns,
             option_mask=[1] * len(item.candidates),
             length=sum(map(len, features["input_ids"])),
-            truncated=placed.truncated,
+            truncated=[
+                cut or newest != turns or len(t) > limit for cut, t in zip(placed.truncated, candidates, strict=True)
+            ],
             candidates=item.candidates,
         )
         if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:

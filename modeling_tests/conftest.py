@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, make_model, save_encoder  # noqa: E402
 
 from dialogue_cli.main import main  # noqa: E402
+from dialogue_hf.inference import checks  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -77,3 +79,21 @@ def browser():
         pytest.skip("no Chromium is on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def tiny_checks(tmp_path_factory):
+    """A file of the built-in English checks, with tiny random classifiers in place of the real ones."""
+    folder = tmp_path_factory.mktemp("checks")
+    nli = save_encoder(folder / "nli", "deberta-v2", nli=True, max_position_embeddings=512)
+    sentiment = save_encoder(folder / "sentiment", "bert", nli=True, id2label={0: "NEGATIVE", 1: "POSITIVE"})
+    text = re.sub(r"MoritzLaurer/[\w.-]+", str(nli), checks.BUILT_IN["en"].read_text())
+    (folder / "checks.yaml").write_text(re.sub(r"distilbert/[\w.-]+", str(sentiment), text))
+    return folder / "checks.yaml"
+
+
+@pytest.fixture
+def built_in_checks(tiny_checks, monkeypatch):
+    """Make the tiny classifiers the defaults."""
+    monkeypatch.setitem(checks.BUILT_IN, "en", tiny_checks)
+    monkeypatch.setitem(checks.NLI_MODELS, "en", str(tiny_checks.with_name("nli")))

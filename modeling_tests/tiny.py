@@ -15,6 +15,7 @@ from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQual
 from irrgn_hf import IRRGNForMultipleChoice
 
 ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "modeling_tests" / "fixtures"
 SAMPLES = ROOT / "examples" / "samples"
 KINDS = {"irrgn": IRRGNForMultipleChoice, "nugget": DialogueBertForNuggetDetection, "quality": DialogueBertForQuality}
 WORDS = "the a is it my you i no yes hat car key red blue lost found where here thanks help phone broken fixed".split()  # noqa: SIM905

@@ -1,6 +1,6 @@
 from argparse import Namespace
 
-from hub_cards.demo import build_demo, launch
+from dialogue_hf.web.demo import build_demo, launch
 
 
 def run(args: Namespace) -> None:

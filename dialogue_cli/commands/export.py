@@ -1,7 +1,7 @@
 from argparse import Namespace
 
-from ..onnx_export import export
-from ..output import tell
+from dialogue_hf.inference.onnx_export import export
+from dialogue_hf.output import tell
 
 
 def run(args: Namespace) -> None:

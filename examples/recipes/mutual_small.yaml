@@ -1,21 +1,12 @@
 # IRRGN on the smallest NLI encoder: quicker to train and to serve than mutual_cpu, and less accurate.
+extends: bases/replies
 model_name_or_path: cross-encoder/nli-deberta-v3-xsmall
 output_dir: runs/mutual_small
 max_dialogue_length: 160
 encoder_dropout: 0.0
 head_dropout: 0.0
-centre_edge_inputs: true
 trainable_layers: 8
 learning_rate: 6.0e-5
-head_learning_rate: 1.0e-4
-warmup_steps: 0.1
 num_train_epochs: 1
-per_device_train_batch_size: 8
-per_device_eval_batch_size: 16
-eval_strategy: epoch
-save_strategy: epoch
-save_total_limit: 2
-load_best_model_at_end: true
-metric_for_best_model: recall_at_1
 logging_steps: 25
 dataloader_pin_memory: false

@@ -1,24 +1,11 @@
 # English nuggets on a laptop: run_dialeval.py's default for --task nugget.
+extends: bases/helpdesk
 task: nugget
-model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
 output_dir: runs/nugget_cpu
-turn_pooling: mean
-max_length: 128
-encoder_dropout: 0.0
 trainable_layers: 6
 tuning_split: 0.1
 learning_rate: 1.0e-4
 head_learning_rate: 5.0e-4
-warmup_steps: 0.1
-weight_decay: 0.01
 num_train_epochs: 3
 per_device_train_batch_size: 4
-per_device_eval_batch_size: 16
-logging_steps: 50
-dataloader_pin_memory: false
-eval_strategy: epoch
-save_strategy: epoch
-save_total_limit: 2
-load_best_model_at_end: true
 metric_for_best_model: jsd
-greater_is_better: false

@@ -1,25 +1,12 @@
 # English quality on a laptop: run_dialeval.py's default for --task quality.
+extends: bases/helpdesk
 task: quality
-model_name_or_path: sentence-transformers/all-MiniLM-L6-v2
 output_dir: runs/quality_cpu
-turn_pooling: mean
-max_length: 128
-encoder_dropout: 0.0
 cache_vectors: true
 start_at_prior: true
 tuning_split: 0.15
 learning_rate: 5.0e-5
 head_learning_rate: 2.0e-4
-warmup_steps: 0.1
-weight_decay: 0.01
 num_train_epochs: 6
 per_device_train_batch_size: 8
-per_device_eval_batch_size: 16
-logging_steps: 50
-dataloader_pin_memory: false
-eval_strategy: epoch
-save_strategy: epoch
-save_total_limit: 2
-load_best_model_at_end: true
 metric_for_best_model: nmd
-greater_is_better: false

@@ -13,6 +13,12 @@ METRIC_PATHS = {name: str(Path(__file__).with_name(f"{name}.py")) for name in ("
 
 def compute_metrics(prediction: Any) -> dict[str, float]:
     """`Trainer`'s `compute_metrics`: `recall_at_1`, `recall_at_2` and `mrr`."""
+    # With eval_do_concat_batches=False, Trainer gives a list of batches.
+    rows, labels = (
+        [row for batch in part for row in batch] if isinstance(part, list) else part
+        for part in (prediction.predictions, prediction.label_ids)
+    )
     # Trainer pads batches of fewer options with -100, which a real logit could fall below.
-    logits = np.where(prediction.predictions == -100, -np.inf, prediction.predictions)
-    return {name: float(values.mean()) for name, values in item_scores(logits, prediction.label_ids).items()}
+    logits = [np.where(row == -100, -np.inf, row) for row in rows]
+    answers = [int(np.argmax(label) if np.ndim(label) else label) for label in labels]  # of soft labels, the largest
+    return {name: float(values.mean()) for name, values in item_scores(logits, answers).items()}

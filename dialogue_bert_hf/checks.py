@@ -1,0 +1,86 @@
+"""Checks: plain sentences about a dialogue, judged by classifiers that were never trained on it.
+
+This file travels in a checkpoint, because a model that was trained on few labels builds on the checks' scores.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from .dialogues import SENDERS, Dialogue
+
+ABOUT = (*SENDERS, "dialogue", "ending")
+FLOOR = -10.0  # the log-odds of a check that has no text to judge
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One question to one classifier: whether a text entails `sentence`, or has `label`.
+
+    It is `about` each turn of the `customer` or the `helpdesk`, each window of the `dialogue`, or its `ending`.
+    With `only_above`, it is asked only of turns to which the signals before it give more than that, and the others
+    count as a plain no. So a large classifier reads only what a small one suspects.
+    """
+
+    model: str
+    about: str
+    sentence: str | None = None
+    label: str | None = None
+    weight: float = 1.0
+    only_above: float | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """Its log-odds are `bias` plus the weighted log-odds of its signals.
+
+    Of the turns, the strongest counts or, with `recent`, the last few, each half as much as the next.
+    `risk` is the share of its score that goes into the dialogue's risk.
+    """
+
+    name: str
+    meaning: str
+    signals: tuple[Signal, ...]
+    bias: float = 0.0
+    recent: bool = False
+    risk: float = 0.5
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(**{**fields, "signals": tuple(Signal(**signal) for signal in fields["signals"])})
+
+
+@dataclass
+class Finding:
+    logit: float = FLOOR
+    turn: int | None = None  # the one that supports it most, from 0
+    turns: dict[int, float] = field(default_factory=dict)  # the log-odds of each turn that was judged alone
+
+    @property
+    def score(self) -> float:
+        return 0.5 * (1 + math.tanh(self.logit / 2))
+
+
+def risk_of(checks: Sequence[Check], findings: Sequence[Finding]) -> float:
+    """The chance that any check signals trouble, were they independent. No other dialogue has a part in it."""
+    return 1 - math.prod(1 - check.risk * finding.score for check, finding in zip(checks, findings, strict=True))
+
+
+def feature_count(checks: Sequence[Any], of_turns: bool) -> int:
+    return len(checks) + (3 if of_turns else 2)
+
+
+def dialogue_features(checks: Sequence[Check], findings: Sequence[Finding], dialogue: Dialogue) -> list[float]:
+    """What a quality model reads: the log-odds of the risk and of each check, and the dialogue's length."""
+    risk = min(max(risk_of(checks, findings), 1e-6), 1 - 1e-6)
+    return [math.log(risk / (1 - risk)), *(finding.logit for finding in findings), math.log(len(dialogue.texts))]
+
+
+def turn_features(findings: Sequence[Finding], dialogue: Dialogue) -> list[list[float]]:
+    """What a nugget model reads of each turn: each check's log-odds for it, and its distance from either end."""
+    count = len(dialogue.texts)
+    return [
+        [*(finding.turns.get(turn, 0.0) for finding in findings), 1 / (turn + 1), 1 / (count - turn), turn / count]
+        for turn in range(count)
+    ]

@@ -1,0 +1,1 @@
+"""Files and frames to records: tables, helpdesk exports, chat logs and transcripts."""

@@ -1,0 +1,95 @@
+"""Tables that are not text: a workbook, or records with a field for each column."""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dialogue_bert_hf.common_processing import is_list
+
+from .records import MAX_DOCUMENT_BYTES, Record, check_exists
+from .tables import HEADER_LINES, Row, Table, column_key, no_header
+
+
+def cell_text(value: Any) -> str:
+    """Spell a value as a CSV export would."""
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").replace("\r", "\n").strip()
+    if is_list(value):
+        return json.dumps(list(value), ensure_ascii=False, default=str)
+    if value is None or str(value) in ("nan", "NaT", "<NA>"):
+        return ""
+    if isinstance(value, float):  # past 15 digits it has been rounded, and must not pass for a whole id
+        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value).upper()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def flat_cells(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """`{"author": {"type": "admin"}}` has the column `author.type`."""
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{key}", cell_text(inner)) for key, inner in value.items())
+        else:
+            yield str(name), cell_text(value)
+
+
+def table_of_records(name: str, records: Iterable[Record]) -> Table:
+    found = [(record, dict(flat_cells(record.data)) if isinstance(record.data, Mapping) else {}) for record in records]
+    titles = list(dict.fromkeys(title for _, cells in found for title in cells))
+    rows = (
+        Row(
+            int(record.where.rpartition(" ")[2]) if record.where[-1].isdigit() else record.position + 1,
+            [cells.get(title, "") for title in titles],
+            record.fault or (None if isinstance(record.data, Mapping) else "it is no object with named fields."),
+        )
+        for record, cells in found
+        if any(cells.values()) or not cells
+    )
+    unit = "line" if found and ", line " in found[0][0].where else "row"
+    return Table(name, list(map(column_key, titles)), rows, titles, unit)
+
+
+def read_workbook(path: str | Path, is_header: Callable[[list[str]], bool], remedy: str) -> Table:
+    """Return the one sheet of an .xlsx file that has the needed header."""
+    import openpyxl  # it takes a while to import, and few runs need it
+
+    check_exists(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_DOCUMENT_BYTES:
+                raise ValueError(f"it unpacks to over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        sheets = {sheet.title: list(_sheet_rows(sheet)) for sheet in book.worksheets}
+        book.close()
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise ValueError(f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV (UTF-8).") from None
+    tables = {}
+    for title, rows in sheets.items():
+        for index, (_, titles) in enumerate(islice(rows, HEADER_LINES)):
+            if is_header(header := list(map(column_key, titles))):
+                body = [(number, (cells + [""] * len(titles))[: len(titles)]) for number, cells in rows[index + 1 :]]
+                kept = (Row(number, cells) for number, cells in body if cells != titles)
+                tables[title] = Table(str(path), header, kept, titles, "row")
+                break
+    if len(tables) > 1:
+        raise ValueError(f"{path} has several sheets that could be meant: {', '.join(tables)}. Save one on its own.")
+    if not tables:
+        top = [cells for rows in sheets.values() for _, cells in rows[:5]]
+        widest = max(top, key=len, default=[])
+        raise no_header(str(path), [column_key(title) for title in widest], remedy)
+    return tables.popitem()[1]
+
+
+def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # some programs state a size of one cell, and the rest would be lost
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = [cell_text(unescape(value) if isinstance(value, str) else value) for value in values]
+        if any(cells):
+            yield number, cells

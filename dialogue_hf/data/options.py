@@ -1,0 +1,52 @@
+"""Options that the library, the command and the training scripts all take. This module imports nothing heavy."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+# HfArgumentParser strips the `None` from a field's type, in place.
+STRING_LISTS = (list[str], list[str] | None)
+KEEPABLE = ("notes", "events", "order", "html", "quotes")
+
+
+def flag(text: str, default: Any = None, kw_only: bool = False) -> Any:
+    return field(default=default, metadata={"help": text}, kw_only=kw_only)
+
+
+@dataclass
+class TicketOptions:
+    """How to read a helpdesk's export."""
+
+    id_column: str | None = flag("The CSV column that names a message's ticket.")
+    sender_column: str | None = flag("The CSV column that says who wrote a message.")
+    text_column: str | None = flag("The CSV column that holds a message's text.")
+    time_column: str | None = flag("Order a ticket's messages by this CSV column. Default: an evident one.")
+    time_format: str | None = flag("The times' strptime format, unless they are ISO 8601 or plain numbers.")
+    helpdesk_senders: list[str] | None = flag("Senders who are the helpdesk, besides agent, support and the like.")
+    customer_senders: list[str] | None = flag("Senders who are the customer, besides user, client and the like.")
+    ignore_senders: list[str] | None = flag("Senders whose messages are left out, such as a bot or internal notes.")
+    other_senders: str | None = flag("What all other senders are: customer, helpdesk or ignore. Default: an error.")
+    merge: bool = flag("Join one sender's consecutive messages into one turn, as DCH-2 does.", False)
+    encoding: str = flag("The CSV file's encoding, such as utf-16, cp1252 or gbk. Default: UTF-8.", "utf-8-sig")
+    keep: list[str] | None = flag(f"What to leave as the export has it: {', '.join(KEEPABLE)}.", kw_only=True)
+
+    def __post_init__(self) -> None:
+        for item in dataclasses.fields(self):  # a name alone would be read as a list of its letters
+            if item.type in STRING_LISTS and isinstance(value := getattr(self, item.name), str):
+                setattr(self, item.name, [value])
+        if unknown := set(self.keep or ()) - set(KEEPABLE):
+            raise ValueError(f"--keep has {min(unknown)!r}. Use any of: {', '.join(KEEPABLE)}.")
+
+    @classmethod
+    def from_args(cls, args: Any) -> Self:
+        return cls(
+            **{item.name: getattr(args, item.name) for item in dataclasses.fields(cls) if hasattr(args, item.name)}
+        )
+
+
+@dataclass
+class LabelledTicketOptions(TicketOptions):
+    """How to read an export to which a team has added its labels."""
+
+    label_columns: list[str] | None = flag("CSV columns of turn labels, one per annotator. Default: label, label_2...")
+    rating_columns: list[str] | None = flag("CSV columns of ratings, as COLUMN or CRITERION=COLUMN. Default: rating...")

@@ -1,0 +1,43 @@
+"""Any source as plain records, in the shapes that the pipelines and this package's other functions take."""
+
+from typing import Any
+
+from dialogue_bert_hf.dialogues import read_dialogue
+from irrgn_hf.items import read_answer, read_item
+
+from . import replies, tickets
+from .options import LabelledTicketOptions
+from .records import Source
+
+
+def _reply(data: Any) -> dict[str, Any]:
+    item = read_item(data)
+    turns = zip(item.senders, item.turns, strict=True)
+    record = {"dialogue": [{"role": name, "content": text} if name else text for name, text in turns]}
+    answer = data.get("label") if isinstance(data.get("label"), list) else read_answer(data, len(item.candidates))
+    return {**record, "candidates": item.candidates, **({} if answer is None else {"label": answer})}
+
+
+def read_replies(source: Source, encoding: str = "utf-8-sig") -> list[dict[str, Any]]:
+    """Return `{"id", "dialogue", "candidates"}` for each record, with `"label"` where it has an answer."""
+    return [{"id": record.id, **record.read(_reply)} for record in replies.read_replies(source, encoding)]
+
+
+def plain_turns(ticket: tickets.Ticket) -> list[dict[str, Any]]:
+    """Return the ticket's turns, each with the `name` under which the source has its sender."""
+    names = {message.turn: message.sender for message in reversed(ticket.messages)}
+    return [{**turn, "name": names[index]} for index, turn in enumerate(ticket.data["turns"])]
+
+
+def read_tickets(source: Source, **options: Any) -> list[dict[str, Any]]:
+    """Return `{"id", "turns"}` for each ticket, with its `"date"`, other `"fields"` and `"annotations"`, if it has any.
+
+    `options` are the flags of `dialogue-hf analyze` about an export, such as `helpdesk_senders=["Maria"]`.
+    """
+    records = []
+    for ticket in tickets.read_tickets(source, LabelledTicketOptions(**options)):
+        ticket.read(read_dialogue)
+        extras = {"date": ticket.date, "fields": ticket.fields, "annotations": ticket.data.get("annotations")}
+        present = {name: value for name, value in extras.items() if value is not None and len(value)}
+        records.append({"id": ticket.id, "turns": plain_turns(ticket), **present})
+    return records

@@ -1,0 +1,88 @@
+"""When an export's messages were sent, and their order."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+_CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?( ?[AaPp][Mm])?")
+_LAYOUTS = [
+    f"{day}{clock}"
+    for day in ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y")
+    for clock in (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "")
+]
+
+
+def read_time(text: str, layout: str | None = None) -> datetime | Decimal | None:
+    """Read a time in this layout or, without one, as ISO 8601 or a plain number. `None` if it is neither."""
+    with suppress(ValueError, re.error):  # the second is strptime's answer to a directive given twice
+        if layout:
+            return datetime.strptime(text, layout)
+        return Decimal(text) if _NUMBER.fullmatch(text) else datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text))
+    return None
+
+
+def _in_layout(cells: Sequence[str], layout: str) -> list[Any] | None:
+    with suppress(ValueError):
+        times = pd.to_datetime(pd.Series(cells), format=layout, utc=True)
+        return [None if time is pd.NaT else time for time in times.dt.to_pydatetime()]
+    return None
+
+
+def readings(cells: Sequence[str]) -> list[list[Any]]:
+    """Return each way in which a whole column can be read: none, one, or two if day and month could change places."""
+    first = next(filter(None, cells), "")
+    if read_time(first) is not None:
+        times = [read_time(cell) for cell in cells]
+        return [times] if all(time is not None for time, cell in zip(times, cells, strict=True) if cell) else []
+    if _CLOCK.fullmatch(first):
+        return readings([cell and f"01/01/1900 {cell}" for cell in cells])[:1]
+    with warnings.catch_warnings(action="ignore"):  # pandas warns where the day must come first
+        guessed = [guess_datetime_format(first, dayfirst=day_first) for day_first in (True, False)]
+    layouts = [each for each in dict.fromkeys([*guessed, *_LAYOUTS]) if each and read_time(first, each)]
+    found: list[list[Any]] = []
+    for layout in layouts:
+        # Nobody writes the year, the day and then the month.
+        if not re.match("%Y.?%d", layout) and (read := _in_layout(cells, layout)) and read not in found:
+            found.append(read)
+    return found
+
+
+def time_order(tickets: Sequence[Sequence[Any]]) -> list[list[int] | None]:
+    """Return the order of each ticket's times, or `None` where some are blank or they are of different kinds.
+
+    Equal times keep the file's order, or its reverse if the file runs from the newest message to the oldest.
+    """
+    steps: list[set[bool] | None] = []
+    for times in tickets:
+        try:
+            steps.append(None if None in times else {a < b for a, b in pairwise(times) if a != b})
+        except TypeError:
+            steps.append(None)
+    backwards = steps.count({False}) > steps.count({True})
+    orders: list[list[int] | None] = []
+    for times, rises in zip(tickets, steps, strict=True):
+        positions = range(len(times))
+        turned = backwards and rises != {True}
+        orders.append(
+            None if rises is None else sorted(positions[::-1] if turned else positions, key=times.__getitem__)
+        )
+    return orders
+
+
+def as_date(time: Any) -> str | None:
+    """Return the day of a time. A number is a Unix time in seconds or milliseconds, or a spreadsheet's day number."""
+    if isinstance(time, Decimal):
+        if 30_000 < time < 80_000:
+            time = datetime(1899, 12, 30) + timedelta(days=float(time))
+        elif 5e8 < time < 5e9 or 5e11 < time < 5e12:
+            time = datetime.fromtimestamp(float(time / 1000 if time > 5e9 else time), UTC)
+    return time.date().isoformat() if isinstance(time, datetime) and time.year > 1900 else None

@@ -1,0 +1,131 @@
+"""Any model as a pipeline: one of our checkpoints, an ONNX export, or an NLI classifier for ranking."""
+
+import os
+import shlex
+import sys
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers.utils import logging
+
+from hub_cards import DEFAULT_RANKER
+from hub_cards.checkpoints import MODELS, as_pipeline, is_export, load_checkpoint, read_config, reading_weights
+from irrgn_hf import IRRGNForMultipleChoice
+from irrgn_hf.nli import HEAD_PARTS, margin_weights
+
+from .onnx_runtime import load_exported_model, read_manifest
+from .stock_classifier import StockClassifier
+
+NLI_ALONE = {"comparator_before": False, "relational_reasoner": False, "comparator_after": False, "scorer": False}
+
+# A folder, a Hub name, or a pipeline that is already loaded.
+Model = Any
+
+
+def load(name: Model = None, *, device: Any = None, layout: str | None = None, **options: Any) -> Any:
+    """Return the pipeline of a checkpoint, an ONNX export or an NLI classifier. `None` is the default ranker.
+
+    Args:
+        device: Such as `cpu` or `cuda:1`. The default is a GPU when there is one.
+        layout: For a ranker, in place of its own.
+        options: The pipeline's: `batch_size`, `batch_tokens`, `max_length` and `top_k`.
+    """
+    return load_for(None, name or DEFAULT_RANKER, choose_device(device), layout, **options)
+
+
+def load_for(command: str | None, model: Model, device: torch.device, layout: str | None = None, **options: Any) -> Any:
+    """As `load`, and refuse a model that does not suit the command, `rank` or `analyze`."""
+    if not isinstance(model, str | os.PathLike):
+        if not hasattr(model, "model_task"):
+            raise TypeError(f"A model is a folder, a Hub name or what `load` returns, not {type(model).__name__}.")
+        if layout:
+            raise ValueError("A loaded pipeline keeps its layout. Give the layout to `load`.")
+        _check_suits(model_name(model), model.model_task, command)
+        return model
+    name = os.fspath(model)
+    return (load_export if is_export(name) else load_pipeline)(name, device, command, layout, **options)
+
+
+def model_name(model: Model) -> str:
+    if isinstance(model, str | os.PathLike):
+        return str(model)
+    return model.model.config.name_or_path or type(model.model).__name__
+
+
+def choose_device(name: str | None) -> torch.device:
+    """Return the named device or, without a name, a GPU when there is one."""
+    try:
+        device = torch.device(name or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"The device {name} cannot be used ({str(error).splitlines()[0]}). Try cpu.") from None
+    return device
+
+
+def is_trained(name: str) -> bool:
+    return read_manifest(name)["trained"] if is_export(name) else read_config(name).get("model_type") in MODELS
+
+
+def quiet_without_a_terminal() -> None:
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+
+
+def _untrained(name: str, script: str) -> ValueError:
+    command = f"python -m dialogue_examples.{script} --model_name_or_path {shlex.quote(name)} --train_file YOUR_DATA"
+    return ValueError(f"{name} has no head trained for this task. Train one with: {command} --output_dir NEW_MODEL")
+
+
+def _nli_model(name: str, layout: str | None) -> Any:
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if margin_weights(config) is None:
+        raise _untrained(name, "run_mutual")
+    with reading_weights(name):
+        if config.model_type in HEAD_PARTS:
+            return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **NLI_ALONE)
+        if layout not in (None, "pairs"):
+            raise ValueError(
+                f"A '{config.model_type}' classifier ranks only in the 'pairs' layout. Leave out --layout."
+            )
+        return StockClassifier(AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=False))
+
+
+def _check_suits(name: str, task: str, command: str | None) -> None:
+    suits = "rank" if task == "response-selection" else "analyze"
+    if command not in (None, suits):
+        raise ValueError(f"{name} is a {task} model. Use `dialogue-hf {suits}`.")
+
+
+def model_class_for(name: str, command: str | None) -> Any:
+    """Return the class of one of our checkpoints, or `None` for another model. It must suit `command`, if given."""
+    model_class = MODELS.get(read_config(name).get("model_type", ""))
+    if model_class:
+        _check_suits(name, model_class.pipeline_class.model_task, command)
+    elif command == "analyze":
+        raise _untrained(name, "run_dialeval --task nugget")
+    return model_class
+
+
+def load_pipeline(
+    name: str, device: torch.device, command: str | None = None, layout: str | None = None, **options: Any
+) -> Any:
+    """Load one of our checkpoints, or an NLI classifier for ranking, in PyTorch."""
+    quiet_without_a_terminal()
+    if is_export(name):
+        raise ValueError(f"{name} is an ONNX export, which only rank and analyze run. Give the model it was made from.")
+    config = {"layout": layout} if layout else {}
+    model = load_checkpoint(name, **config) if model_class_for(name, command) else _nli_model(name, layout)
+    return as_pipeline(model, name, device, **options)
+
+
+def load_export(
+    folder: str, device: torch.device, command: str | None = None, layout: str | None = None, **options: Any
+) -> Any:
+    model_class_for(folder, command)
+    model = load_exported_model(folder, device)
+    if layout and layout != model.config.layout:
+        raise ValueError(
+            f"{folder} was exported for the '{model.config.layout}' layout. Export it again with --layout."
+        )
+    return as_pipeline(model, folder, torch.device("cpu"), **options)  # the graphs themselves run on `device`

@@ -1,0 +1,152 @@
+"""Writes a model as the two ONNX graphs that `onnx_runtime` runs."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from torch import Tensor, nn
+from torch.export import Dim
+
+from hub_cards.card_examples import example_for
+from hub_cards.checkpoints import MANIFEST, is_export
+from irrgn_hf.reasoner import RGCNLayer, dense_aggregate
+
+from ..output import write_json, writing_in
+from .loading import is_trained, load_export, load_pipeline
+from .onnx_runtime import EXPORT_VERSION
+from .stock_classifier import StockClassifier
+
+ENCODER_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids", "block_ids")
+TOLERANCE = 1e-3
+WEIGHT_FILES = ("encoder.onnx.data", "head.onnx.data")
+
+
+class _Encoder(nn.Module):
+    def __init__(self, model: Any, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        return self.model.encode_rows(dict(zip(self.names, tensors, strict=True)))
+
+
+class _Head(nn.Module):
+    def __init__(self, head: nn.Module) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        return self.head(*tensors)[0]
+
+
+def _write_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> None:
+    """Export with the first two dimensions of every input free."""
+    free = tuple({0: Dim.DYNAMIC, 1: Dim.DYNAMIC} for _ in inputs)
+    program: Any = torch.onnx.export(
+        module.eval(),
+        tuple(inputs.values()),
+        input_names=list(inputs),
+        output_names=[output],
+        dynamic_shapes=(free,),
+        verbose=False,
+    )
+    for node in program.model.graph:
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    program.save(path)
+
+
+def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
+    model, width = pipe.model, pipe.model.config.encoder_config.hidden_size
+    # Sizes that are equal, or 1, would be traced as always so.
+    rows = {name: batch[name][0, :1, :7].repeat(3, 1) for name in ENCODER_INPUTS if name in batch}
+    _write_graph(_Encoder(model, list(rows)), rows, "tokens", folder / "encoder.onnx")
+    nodes = {"turns": torch.zeros(3, 5, width), "roles": torch.zeros(3, 5, dtype=torch.long)}
+    if pipe.task == "response-selection":
+        nodes = {"utterances": torch.zeros(3, 5, width), "options": torch.zeros(3, 7, width)}
+        nodes |= {
+            "utterance_mask": torch.ones(3, 5, dtype=torch.bool),
+            "option_mask": torch.ones(3, 7, dtype=torch.bool),
+        }
+    _write_graph(_Head(model.head), nodes, "logits", folder / "head.onnx")
+
+
+def quantise(path: Path) -> None:
+    """Make the weights of matrix products int8. 7 bits of range keep CPUs without VNNI from overflowing."""
+    data = path.with_name(path.name + ".data")
+    model = onnx.load(path)
+    del model.graph.value_info[:]  # the quantiser infers shapes anew, and rejects the exporter's names for them
+    large = data.exists()
+    data.unlink(missing_ok=True)
+    # The feed-forward's second product stays float32: its inputs have outliers, which one scale for all would flatten.
+    narrowing = {
+        weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
+    }
+    kept = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
+    options = {"nodes_to_exclude": kept, "per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
+    quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], use_external_data_format=large, **options)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser warn about matters that a user cannot act on."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def export(model: str | Path, folder: str | Path, int8: bool = False, layout: str | None = None) -> None:
+    """Convert a checkpoint or an NLI classifier to ONNX. `folder` appears only once the graphs match PyTorch."""
+    name, folder = str(model), str(folder)
+    target, cpu = Path(folder).resolve(), torch.device("cpu")
+    if target.exists() and not is_export(folder) and (target.is_file() or any(target.iterdir())):
+        raise ValueError(f"{folder} exists and is no earlier export. Give a new or empty folder.")
+    pipe = load_pipeline(name, cpu, "rank" if layout else None, layout)
+    if isinstance(pipe.model, StockClassifier):
+        raise ValueError(f"{name} is of an architecture that cannot be exported. Use it as it is, with `rank`.")
+    if getattr(pipe.model.config, "checks", None):
+        raise ValueError(f"{name} builds on checks, whose classifiers cannot be exported. Use it as it is.")
+    pipe.model.config.graph_backend = "dense"
+    for module in pipe.model.modules():
+        if isinstance(module, RGCNLayer):
+            module.aggregate = dense_aggregate
+    batch = dict(pipe.processor([example_for(pipe.task, language) for language in ("en", "zh")]))
+    with writing_in(target.parent):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.")
+    with temporary as scratch, torch.no_grad(), _quiet():
+        draft = Path(scratch)
+        expected = pipe.model(**batch).logits
+        try:
+            _write_graphs(pipe, batch, draft)
+        except torch.onnx.OnnxExporterError as error:
+            raise ValueError(f"PyTorch cannot export the encoder of {name} ({error.__cause__!s:.200}).") from None
+        pipe.model.config.save_pretrained(draft)
+        pipe.tokenizer.save_pretrained(draft)
+        for code in draft.glob("*.py"):  # only the installed package runs an export
+            code.unlink()
+        manifest = {"format_version": EXPORT_VERSION, "precision": "int8" if int8 else "fp32"}
+        write_json(draft / MANIFEST, {**manifest, "trained": is_trained(name)})
+        exported = load_export(scratch, cpu).model(**batch).logits
+        if not torch.allclose(exported, expected, atol=TOLERANCE, rtol=TOLERANCE):
+            raise ValueError(
+                f"The ONNX graphs of {name} do not match PyTorch, so nothing was written. Use it as it is."
+            )
+        if int8:
+            quantise(draft / "encoder.onnx")
+        target.mkdir(exist_ok=True)
+        # An earlier export of over 2 GB kept its weights beside its graphs.
+        leftovers = [target / name for name in WEIGHT_FILES if (target / name).exists() and not (draft / name).exists()]
+        for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
+            path.replace(target / path.name)
+        for path in leftovers:
+            path.unlink()

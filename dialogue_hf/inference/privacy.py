@@ -1,0 +1,37 @@
+"""Taking customers' words out of a ticket, after it has been analysed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..data.columns import holds_prose
+from ..data.exports import Ticket
+from ..data.redaction import redact
+
+MAX_PLAIN_WORDS = 4  # a longer value is taken for someone's own words
+
+
+def _without_prose(title: str, cell: str) -> str:
+    return "" if holds_prose(title) or len(cell.split()) > MAX_PLAIN_WORDS or len(cell) > 60 else cell
+
+
+def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
+    """Return a copy of the ticket for output. Its id stays, because results are joined by it."""
+    if with_text and not redacted:
+        return ticket
+    mask: Callable[[str], str] = redact if redacted else str
+
+    def text(words: str) -> str:
+        return mask(words) if with_text else ""
+
+    def cell(title: str, value: str) -> str:
+        if not title:  # the message's text, which is written from the message
+            return ""
+        return value if value == ticket.id else mask(value if with_text else _without_prose(title, value))
+
+    messages = []
+    for message in ticket.messages:
+        cells = message.cells and list(map(cell, ticket.titles, message.cells))
+        messages.append(replace(message, sender=mask(message.sender), text=text(message.text), cells=cells))
+    turns = [{**turn, "utterances": list(map(text, turn["utterances"]))} for turn in ticket.data["turns"]]
+    fields = {title: cell(title, value) for title, value in ticket.fields.items()}
+    return replace(ticket, data={"id": ticket.own_id, "turns": turns}, messages=messages, fields=fields)

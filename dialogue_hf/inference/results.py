@@ -1,0 +1,67 @@
+"""What `analyze` finds in one ticket, and the line of JSON that stands for it."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+FOUND = 0.5  # from this score on a check counts as found, and from this risk on a ticket needs a look
+COMPACT = ("id", "nuggets", "quality", "truncated")
+
+
+def span_of(rated: dict[str, Any]) -> tuple[int, int]:
+    points = [int(point) for point in rated["probabilities"]]
+    return min(points), max(points)
+
+
+@dataclass
+class Analysis:
+    """A dialogue's turns, in DialEval's shape, with the results of the checks and of either pipeline or both."""
+
+    id: Any
+    turns: list[dict[str, Any]]
+    nuggets: list[dict[str, Any]] | None = None
+    quality: dict[str, Any] | None = None
+    truncated: bool = False
+    risk: float | None = None
+    checks: dict[str, dict[str, Any]] | None = None
+    date: str | None = None
+    language: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+    source: str | None = None
+    run: dict[str, Any] = field(default_factory=dict)  # its date, models and checks: the same for all its tickets
+    titles: list[str] = field(default_factory=list)  # the export's columns
+
+    @property
+    def standing(self) -> float:
+        """The mean of the expected scores, each as a share of its scale: 0 is the worst, and 1 the best."""
+        shares = [np.interp(rated["expected"], span_of(rated), (0, 1)) for rated in (self.quality or {}).values()]
+        return float(np.mean(shares)) if shares else 0.0
+
+    def to_line(self, details: bool = False) -> "Line":
+        """Without checks or `details`, a line is compact: it holds the models' results, and nobody's words."""
+        names = ["id", "risk", "checks", *COMPACT[1:], "date", "language", "fields", "turns", "source", "run"]
+        chosen = names if details or self.checks is not None else COMPACT
+        line = Line({name: getattr(self, name) for name in chosen if getattr(self, name) is not None})
+        line.left_out = {name: getattr(self, name) for name in names if name not in chosen}
+        return line
+
+    @classmethod
+    def from_line(cls, line: Mapping[str, Any]) -> Self:
+        if (
+            not isinstance(line, Mapping)
+            or "id" not in line
+            or line.keys().isdisjoint(("checks", "nuggets", "quality"))
+        ):
+            raise ValueError(f"{line!r:.80} is no result of analyze. Give what `analyze` returned or wrote.")
+        given = {**getattr(line, "left_out", {}), **line}
+        given.setdefault("turns", [{"sender": turn["sender"], "utterances": []} for turn in line.get("nuggets", ())])
+        return cls(**{item.name: given[item.name] for item in dataclasses.fields(cls) if item.name in given})
+
+
+class Line(dict[str, Any]):
+    """A plain result, which remembers for `write_report` what a compact line leaves out."""
+
+    left_out: dict[str, Any]

@@ -1,0 +1,114 @@
+"""What leaves the program: files that are either whole or absent, and notices to the user."""
+
+import errno
+import json
+import os
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+from .terminal import printable
+
+_MODEL_FILE = re.compile(
+    r".*\.(safetensors|bin|onnx|data|model|py)|(.*config|.*index|tokenizer|vocab|export|.*tokens.*|all_results)\.json"
+    r"|(vocab|merges|requirements)\.txt|README\.md"
+)
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+
+
+@contextmanager
+def writing_in(folder: str | Path) -> Iterator[None]:
+    """Blame the folder, and not a draft that the user never named, for a file that cannot be made in it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise PermissionError(f"The folder {folder} is read-only, or not yours to write in. Choose another.") from None
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a path beside `path` to write to. It takes the place of `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file to write.")
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    with writing_in(target.parent):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    try:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def model_files(models: Iterable[Any]) -> list[Path]:
+    """Return the files that make up those of these models that are folders."""
+    folders = [Path(model) for model in models if isinstance(model, str | os.PathLike) and Path(model).is_dir()]
+    return [path for folder in folders for path in folder.iterdir() if _MODEL_FILE.fullmatch(path.name)]
+
+
+def check_not_an_input(path: str | Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse a path that is one of the inputs under any name: a link, an item of a folder, or standard input."""
+    if not Path(path).is_file():
+        return
+    for source in inputs:
+        same = False
+        with suppress(OSError):  # an input that is missing, or is no real file, is not this one
+            found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else os.stat(source)
+            is_item = Path(path).suffix.lower() in (".txt", ".json") and os.path.samestat(
+                found, Path(path).parent.stat()
+            )
+            same = is_item or os.path.samestat(found, os.stat(path))
+        if same:
+            raise ValueError(f"{path} is an input of this run, and would be lost. Write to another file.")
+
+
+@contextmanager
+def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> Iterator[TextIO]:
+    """Open UTF-8 text output: standard output for `None` or `-`, else a file that appears only when it is whole."""
+    if path is None or str(path) == "-":
+        yield sys.stdout
+    elif Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):  # a pipe or a device
+        with open(path, "w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        check_not_an_input(path, inputs)
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+
+
+def write_json(path: str | Path | None, value: Any, indent: int | None = 2) -> None:
+    with open_output(path) as stream:
+        stream.write(json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
+
+
+def tell(message: str) -> None:
+    """Say something to the user, apart from the results. Of a launcher's processes, only the first speaks."""
+    if (heard := _heard.get()) is not None:
+        heard.append(message)
+    if os.environ.get("RANK", "0") == "0":
+        tqdm.write(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def listening() -> Iterator[list[str]]:
+    """Yield a list that collects what `tell` says, for a page to repeat."""
+    heard: list[str] = []
+    token = _heard.set(heard)
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)

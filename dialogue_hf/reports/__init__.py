@@ -1,0 +1,1 @@
+"""The report, the other output formats, and pictures."""

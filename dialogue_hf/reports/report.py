@@ -1,0 +1,125 @@
+"""The results of `analyze` as one HTML page that needs no other file and no network."""
+
+import base64
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from dialogue_bert_hf.common_messages import SIDES, sender_key
+
+from ..data.tables import column_key
+from ..inference.results import FOUND, Analysis, span_of
+from .summary import MAX_BARS, concern, flags, histogram, period_of, teaching_order, trend, warnings_about  # noqa: F401
+
+HERE = Path(__file__).parent
+MAX_GROUPS = 500  # a column with more values is no grouping
+
+
+def title_of(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
+def _groups(item: Analysis) -> dict[str, str]:
+    """The ticket's columns, and its week and agent where the export has no such column."""
+    names = (turn.get("name", "") for turn in item.turns if turn["sender"] == "helpdesk")
+    derived = {
+        "Agent": next((name for name in names if name and sender_key(name) not in SIDES), ""),
+        "Week of": period_of(item.date, "week") if item.date else "",
+        "Day": item.date or "",
+        "File": item.source or "",
+    }
+    taken = set(map(column_key, item.fields))
+    return {**item.fields, **{name: value for name, value in derived.items() if column_key(name) not in taken}}
+
+
+def _groupings(groups: list[dict[str, str]]) -> list[str]:
+    """Return the columns worth grouping by, with the agent first."""
+    useful = []
+    for name in dict.fromkeys(name for each in groups for name in each):
+        values = {each.get(name, "") for each in groups}
+        if 1 < len(values) <= min(MAX_GROUPS, max(8, 0.8 * len(groups))):
+            useful.append(name)
+    return sorted(useful, key=lambda name: not any(word in name.lower() for word in ("agent", "assignee")))
+
+
+def _turn(turn: dict[str, Any], nugget: dict[str, Any] | None) -> dict[str, Any]:
+    shown = {"side": turn["sender"], "name": turn.get("name", ""), "text": "\n".join(turn["utterances"])}
+    if nugget and nugget["label"] is not None:
+        likeliest = sorted(nugget["probabilities"].items(), key=lambda entry: -entry[1])[:3]
+        shown["labels"] = [[label, round(p, 4)] for place, (label, p) in enumerate(likeliest) if not place or p >= 0.1]
+    return shown
+
+
+def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
+    nuggets = item.nuggets or [None] * len(item.turns)  # type: ignore[list-item]
+    return {
+        "id": str(item.id),
+        "source": item.source,
+        "date": item.date,
+        "concern": round(concern(item), 6),
+        "look": flags(item)[0],
+        "risk": item.risk,
+        "checks": [[found["score"], found["turn"]] for found in (item.checks or {}).values()],
+        "quality": [rated["expected"] for rated in (item.quality or {}).values()],
+        "groups": groups,
+        "turns": list(map(_turn, item.turns, nuggets)),
+        "truncated": item.truncated,
+    }
+
+
+def _page_data(analyses: Sequence[Analysis], run: dict[str, Any]) -> dict[str, Any]:
+    groups = list(map(_groups, analyses))
+    first = analyses[0] if analyses else Analysis(None, [])
+    spans = {name: span_of(rated) for name, rated in (first.quality or {}).items()}
+    described = {name: run.get("checks", {}).get(name, {}) for name in first.checks or ()}
+    own_scale = spans.get("rating", (0, 99))
+    return {
+        "found": FOUND,
+        "checks": [
+            {"title": title_of(name), "meaning": about.get("meaning", ""), "bad": about.get("risk", 1) > 0}
+            for name, about in described.items()
+        ],
+        "criteria": [{"name": name, "low": low, "high": high} for name, (low, high) in spans.items()],
+        "labels": Counter(
+            turn["label"] for item in analyses for turn in item.nuggets or () if turn["label"]
+        ).most_common(),
+        "groupings": _groupings(groups),
+        "scale": own_scale if own_scale[1] - own_scale[0] <= 10 else (1, 5),  # on which the reader rates
+        "teach": teaching_order(analyses),
+        "tickets": list(map(_ticket, analyses, groups)),
+    }
+
+
+def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any = None) -> Iterator[str]:
+    """Yield the page in pieces. Without `overview`, it holds only the conversations, open.
+
+    `run` describes the run where no ticket can, and may add its `sources` and the reader's `notices`.
+    """
+    analyses = sorted(analyses, key=lambda item: -concern(item))
+    run = {**(analyses[0].run if analyses else {}), **(run or {})}
+    data, script = _page_data(analyses, run), (HERE / "report.js").read_text(encoding="utf-8")
+    quality = [item.quality for item in analyses if item.quality]
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["percent"] = lambda share: f"{100 * share:.0f}%"
+    return environment.from_string((HERE / "report.html").read_text(encoding="utf-8")).generate(
+        data=data,
+        # With no `<` in it, users' text cannot end the element that holds it.
+        data_json=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=(HERE / "report.css").read_text(encoding="utf-8"),
+        overview=overview,
+        run=run,
+        sources=run.get("sources") or list(dict.fromkeys(item.source for item in analyses if item.source)),
+        total=len(analyses),
+        counts=[sum(column) for column in zip(*map(flags, analyses), strict=True)],
+        is_scored=bool(data["checks"] or quality),
+        trend=trend(analyses) if data["checks"] or quality else None,
+        warnings=warnings_about(analyses),
+        histograms={name: histogram([rated[name] for rated in quality]) for name in (quality[0] if quality else ())},
+    )

@@ -1,0 +1,72 @@
+"""From tickets, or from their results, to the files that people open."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ..data.records import Source, paths_of, read_records, source_name, unique
+from ..inference.analysis import prepare
+from ..inference.journal import journal_beside
+from ..inference.results import Analysis
+from ..output import listening, open_output, tell
+from .formats import writer_for
+from .report import render_report
+from .summary import needs_a_look, warnings_about
+
+FORMAT_BY_ENDING = {".csv": "csv", ".html": "html", ".htm": "html", ".json": "dialeval"}
+
+
+def write_report(results: Iterable[Mapping[str, Any]] | str | Path, path: str | Path) -> None:
+    """Write what `analyze` returned, or a JSON Lines file that it wrote, as one HTML page."""
+    if isinstance(results, str | Path):
+        analyses = [record.read(Analysis.from_line) for record in read_records(results)]
+    else:
+        analyses = list(map(Analysis.from_line, results))
+    with open_output(path, inputs=paths_of(results)) as stream:
+        stream.writelines(render_report(analyses))
+
+
+def format_of(path: str | Path | None) -> str:
+    name = Path(path or "").name.lower()
+    return "tickets" if name.endswith(".tickets.csv") else FORMAT_BY_ENDING.get(Path(name).suffix, "jsonl")
+
+
+def write_analysis(
+    source: Source, outputs: Sequence[tuple[Any, str | None]], bom: bool = False, details: bool = False, **options: Any
+) -> None:
+    """Analyze once, and write each (path, format). A path of `None` is standard output, and a format the ending's."""
+    kinds = [kind or format_of(path) for path, kind in outputs]
+    is_submission = "dialeval" in kinds
+    if is_submission and (len(kinds) > 1 or not options.get("models")):
+        raise ValueError("A DialEval submission (.json) needs --model, and a run of its own. For lines, write .jsonl.")
+    if len({os.path.realpath(path or "-") for path, _ in outputs}) < len(outputs):
+        raise ValueError("Two outputs have the same path. Give each its own.")
+    with listening() as notices, ExitStack() as files:
+        analyzer, tickets = prepare(source, tempered=is_submission, **options)
+        tickets = unique(tickets) if is_submission else tickets
+        runner, journal = analyzer.runner, journal_beside(outputs[0][0])
+        checks = [entry for entry in paths_of(analyzer.checks) if len(entry) < 200]
+        streams = [files.enter_context(runner.open_output(path, analyzer.models, checks)) for path, _ in outputs]
+        results: Any = ((item, ticket.messages) for item, ticket in analyzer.analyses(tickets, journal))
+        run = {**analyzer.run, "sources": [source_name(source)]}
+        if len(kinds) > 1 or kinds == ["html"]:  # else they stream
+            results = list(results)
+            run["notices"] = [
+                notice for notice in notices if notice.startswith(tuple(map(source_name, paths_of(source))))
+            ]
+        for stream, kind in zip(streams, kinds, strict=True):
+            stream.write("\ufeff" * (bom and kind in ("csv", "tickets")))
+            writer_for(kind, run, details)(stream, results, [pipe.model.config for pipe in analyzer.pipes])
+    if journal and not runner.rank:
+        journal.unlink(missing_ok=True)
+    tell(f"Analysed {source_name(source)} on {run['date']} with {', '.join(run['models'])}.")
+    if isinstance(results, list):
+        analyses = [item for item, _ in results]
+        for warning in warnings_about(analyses):
+            tell(f"Warning: {warning}")
+        tell(f"{sum(map(needs_a_look, analyses)):,} of {len(analyses):,} tickets need a look.")
+    for (path, _), kind in zip(outputs, kinds, strict=True):
+        if kind == "html" and journal_beside(path):
+            tell(f"Open the report: {Path(path).resolve()}")

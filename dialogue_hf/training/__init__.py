@@ -1,0 +1,1 @@
+"""Recipes, data splits, and the steps around the stock `Trainer`."""

@@ -1,0 +1,123 @@
+"""What `run_mutual.py` adds to the common steps: a second version of the corpus, and the safe replies' own score."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irrgn_hf.items import read_answer, read_item
+from irrgn_hf.metrics.ranking import recall_at_k
+from irrgn_hf.mutual import bare_text, dialogue_key, has_safe_answer, recall_by_kind
+
+from ..data.options import flag
+from ..data.records import Checked, Record
+from ..data.replies import read_replies
+from ..output import tell
+from .arguments import ScriptArguments, Settings
+from .splits import Split, read_splits, split_paths, whole_split
+
+
+@dataclass
+class MuTualArguments(ScriptArguments):
+    variant_dir: str | None = flag(
+        "A folder with another version of the same items, such as MuTual-plus. Training sees each item in one "
+        "of its two versions and no dev dialogue, and both dev sets are scored."
+    )
+    plain_head: bool = flag(
+        "Put only its own NLI head on an NLI encoder: no comparators, graph or scorer. A flag about any of those "
+        "brings them back.",
+        False,
+    )
+
+
+def read_reply_splits(settings: Settings, sample: Path) -> dict[str, Split]:
+    """`read_splits`, and with `--variant_dir` a mixed `train` and that folder's dev set as `variant`."""
+    script = settings.script
+    splits = read_splits(settings, sample, dialogue_key, read_replies)
+    if "train" in splits:
+        _move_right_answers(splits["train"].records, settings.training.seed)
+    if not script.variant_dir:
+        return splits
+    paths = split_paths(Path(script.variant_dir), "variant_dir")
+
+    def read(name: str) -> Split:
+        if name not in paths:
+            raise ValueError(f"{script.variant_dir} holds no {name}. Give --variant_dir a folder that does.")
+        return whole_split(str(paths[name]), read_replies(paths[name]))
+
+    other = read("train") if "train" in splits or script.validation_split else None
+    if "dev" in splits and other and script.validation_split:
+        held = _dialogues(splits["dev"])
+        twins = [record for record in other.records if record.read(dialogue_key) in held]
+        splits["variant"] = replace(whole_split(f"The held-out part of {other.source}", twins), first=other.first)
+    elif "dev" in splits:
+        splits["variant"] = read("dev")
+        del splits["variant"].records[script.max_eval_samples or len(splits["variant"].records) :]
+    if other and "train" in splits:
+        unseen = {key for name in ("dev", "variant") if name in splits for key in _dialogues(splits[name])}
+        splits["train"] = _mix(splits["train"], other, unseen, settings.training.seed)
+    return splits
+
+
+def _move_right_answers(records: list[Record], seed: int) -> None:
+    """Preference pairs and label-first files put the right reply first, which the `joint` layout would learn."""
+    if any(record.read(_answer) != 0 for record in records):
+        return
+    draw = random.Random(seed)
+    for record in records:
+        item = read_item(record.data)
+        place = draw.randrange(len(item.candidates))
+        candidates = [*item.candidates[1 : place + 1], item.candidates[0], *item.candidates[place + 1 :]]
+        record.data = Checked(id=record.own_id, dialogue=item.turns, candidates=candidates, label=place)
+
+
+def _answer(record: Any) -> int | None:
+    return read_answer(record, len(read_item(record).candidates))
+
+
+def _dialogues(split: Split) -> set[Any]:
+    return {record.read(dialogue_key) for record in split.records}
+
+
+def _context(record: Any) -> str:
+    """What two versions of an item have in common, whatever their case and spacing."""
+    return bare_text(read_item(record).turns)
+
+
+def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:
+    """Draw one version of each context's items, and leave out the dialogues in `unseen`."""
+    versions: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+    left_out = 0
+    for side, split in enumerate((own, other)):
+        for record in split.records:
+            if record.read(dialogue_key) in unseen:
+                left_out += 1
+            else:
+                versions[record.read(_context)][side].append(record)
+    if not versions:
+        raise ValueError(f"Every dialogue of {own.source} is in a dev set too. Give other training data.")
+    draw, records, from_other = random.Random(seed), [], 0
+    for pair in versions.values():
+        side = draw.choice([side for side in (0, 1) if pair[side]])
+        records += pair[side]
+        from_other += side * len(pair[side])
+    tell(
+        f"Training takes {len(records) - from_other} items from {own.source} and {from_other} from {other.source}. "
+        f"{left_out} records of the two are left out because their dialogue opens like a dev item's."
+    )
+    return replace(own, records=records, mixed_with=other.first)
+
+
+def safe_reply_scores(records: list[Record], logits: np.ndarray, pattern: str | None, prefix: str) -> dict[str, float]:
+    """Return R@1 apart for the items whose right answer is a safe reply, and for the others."""
+    hits = []
+    for record, scores in zip(records, logits, strict=True):
+        count = len(read_item(record.data).candidates)
+        if (answer := read_answer(record.data, count)) is None:
+            return {}
+        hits.append(recall_at_k(scores[:count], answer, 1))
+    kinds = recall_by_kind(np.array(hits), [has_safe_answer(record.data, pattern) for record in records])
+    return {f"{prefix}_{name}": float(values.mean()) for name, values in kinds.items()}

@@ -1,0 +1,161 @@
+"""The Gradio page that `dialogue-hf demo` serves and the demo Space runs."""
+
+import html
+import io
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import pandas as pd
+from PIL import Image
+
+from hub_cards import DEFAULT_RANKER
+from hub_cards.card_examples import REPLIES, as_transcript, example_for
+from irrgn_hf.items import option_letter
+
+from ..data.options import TicketOptions
+from ..data.replies import read_replies
+from ..data.senders import Senders
+from ..data.tickets import read_tickets
+from ..data.transcripts import transcript_messages
+from ..inference.analysis import Analyzer
+from ..inference.batch import Runner
+from ..inference.explanation import explain
+from ..inference.loading import choose_device, is_trained, load_pipeline
+from ..output import listening
+from ..reports.drawing import draw_decision, save_figure
+from ..reports.report import render_report
+
+MAX_TICKETS, MAX_UPLOAD = 500, "50mb"
+RANKING_COLUMNS = ["Score", "Option", "Reply"]
+
+
+def _alert(error: Exception) -> str:
+    style = "border:2px solid #c33;border-radius:6px;padding:.6rem;overflow-wrap:anywhere"
+    return f'<p role="alert" style="{style}">{html.escape(str(error))}</p>'
+
+
+def _rank_tab(pipe: Any, trained: bool) -> None:
+    def decide(dialogue: str, candidates: str) -> tuple[list[dict[str, Any]], Any]:
+        lines = [line.strip() for line in candidates.splitlines() if line.strip()]
+        (record,) = read_replies({"dialogue": dialogue, "candidates": lines})
+        if not trained:
+            return pipe.run_batch([pipe.processor.encode(record.data)])[0], None
+        decision, png = explain(pipe, record.data), io.BytesIO()
+        save_figure(draw_decision(decision), png, "png")
+        return decision.ranking, Image.open(png)
+
+    def show(dialogue: str, candidates: str) -> tuple[str, Any, Any]:
+        try:
+            ranking, picture = decide(dialogue, candidates)
+        except ValueError as error:
+            return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), None
+        rows = [[entry["score"], option_letter(entry["index"]), entry["text"]] for entry in ranking]
+        note = "Some text was cut to fit the model." * any(entry["truncated"] for entry in ranking)
+        # The cells hold numbers, which sort as numbers, and only look like percentages.
+        return note, pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format({"Score": "{:.1%}"}), picture
+
+    def rank(dialogue: str, candidates: str) -> tuple[list[list[str]], Any]:
+        """The route `/rank`, for programs."""
+        try:
+            ranking, picture = decide(dialogue, candidates)
+        except ValueError as error:
+            raise gr.Error(html.escape(str(error)), print_exception=False) from None  # Gradio renders it as HTML
+        return [[option_letter(entry["index"]), entry["text"], f"{entry['score']:.1%}"] for entry in ranking], picture
+
+    if not trained:
+        gr.Markdown("This is an untrained NLI classifier, so it has no reasoning to draw. A trained model has.")
+    with gr.Row():
+        dialogue = gr.Textbox(as_transcript(REPLIES["en"]), label="Dialogue, a turn on each line", lines=5)
+        candidates = gr.Textbox("\n".join(REPLIES["en"]["candidates"]), label="Candidates, one on each line", lines=5)
+    button, message = gr.Button("Rank", variant="primary"), gr.HTML(elem_id="message")
+    table = gr.Dataframe(
+        headers=RANKING_COLUMNS,
+        datatype=["number", "str", "str"],
+        column_widths=["22%", "22%", "56%"],
+        wrap=True,
+        interactive=False,
+        elem_id="ranking",
+    )
+    picture = gr.Image(label="Reasoning", format="png", interactive=False, visible=trained, elem_id="reasoning")
+    button.click(show, [dialogue, candidates], [message, table, picture], api_visibility="private")
+    rows = gr.Dataframe(headers=["Option", "Reply", "Score"], datatype="str", visible=False)
+    gr.Button(visible=False).click(rank, [dialogue, candidates], [rows, picture], api_name="rank")
+
+
+def _support_tab(pipes: list[Any], device: Any) -> None:
+    @cache
+    def analyzer() -> Analyzer:
+        """Made at the first request, so that someone who only ranks downloads no classifiers for checks."""
+        return Analyzer(Runner([], device), pipes)
+
+    def report(chat: str, staff: str, export: str | None) -> str:
+        names = [name.strip() for name in (staff or "").split(",") if name.strip()]
+        options = TicketOptions(helpdesk_senders=names, other_senders="customer" if names else None)
+        source: Any = export
+        if not export:
+            transcript_messages(chat, Senders(options))  # its error needs no place in a file
+            source = {"id": "Your chat", "transcript": chat}
+        with listening() as notices:
+            tickets = list(read_tickets(source, options))
+        if len(tickets) > MAX_TICKETS or not tickets:
+            raise ValueError(f"The file has {len(tickets):,} tickets, and this page takes 1 to {MAX_TICKETS}.")
+        for ticket in tickets:
+            ticket.read(len)
+            ticket.source = Path(ticket.source).name
+        analyses = [analysis for analysis, _ in analyzer().analyses(tickets)]
+        return "".join(render_report(analyses, overview=bool(export), run={"notices": notices}))
+
+    def analyze(chat: str, staff: str = "", export: str | None = None) -> str:
+        try:
+            page = report(chat, staff, export)
+        except (ValueError, OSError) as error:
+            text = str(error).replace(f"{Path(export).parent}/", "") if export else str(error)
+            hint = " On this page, write the staff's names under “Who is staff”." * ("-senders" in text)
+            return _alert(ValueError(text + hint))
+        page = html.escape(page.replace(f"{Path(export).parent}/", "") if export else page)
+        frame = 'title="Result" sandbox="allow-scripts allow-downloads" style="width:100%;height:44rem;border:0"'
+        return f'<iframe {frame} srcdoc="{page}"></iframe>'
+
+    example = as_transcript(example_for("nugget-detection", "en"))
+    with gr.Row():
+        chat = gr.Textbox(example, label="Chat, with a sender and a colon before each turn", lines=7)
+        export = gr.File(label="Or a helpdesk's export, which is read in place of the chat", height=200)
+    staff = gr.Textbox("", label="Who is staff", placeholder="Names, with commas between. All others are customers.")
+    button, result = gr.Button("Analyze", variant="primary"), gr.HTML(elem_id="analysis")
+    button.click(analyze, [chat, staff, export], result, api_visibility="private")
+    gr.Button(visible=False).click(lambda chat: analyze(chat), chat, result, api_name="analyze")
+
+
+def build_demo(models: Sequence[str], device: str | None = None) -> gr.Blocks:
+    """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
+    pipes: dict[str, Any] = {}
+    trained = False
+    for name in models or [DEFAULT_RANKER]:
+        pipe = load_pipeline(name, choose_device(device))
+        if pipes.setdefault(pipe.task, pipe) is not pipe:
+            raise ValueError(f"{name} is a second {pipe.task} model. Give one for each task.")
+        trained |= pipe.task == "response-selection" and is_trained(name)
+    ranker = pipes.pop("response-selection", None)
+    with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
+        gr.Markdown("# dialogue-hf")
+        if ranker:
+            with gr.Tab("Rank replies"):
+                _rank_tab(ranker, trained)
+        with gr.Tab("Support chat"):
+            _support_tab(list(pipes.values()), device)
+    return page
+
+
+def launch(page: gr.Blocks, **options: Any) -> Any:
+    """Serve the page with the system's fonts, never through a public Gradio link, and with no history of its runs."""
+    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
+    try:
+        return page.launch(theme=theme, share=False, **{"run_history": False, "max_file_size": MAX_UPLOAD, **options})
+    except OSError as error:
+        if "Cannot find empty port" not in str(error):
+            raise
+        port = options.get("server_port") or "7860 and those after it"
+        raise OSError(f"The port {port} is in use, or not open on this --host. Give another with --port.") from None

@@ -1,0 +1,3 @@
+# Satisfaction with SGD dialogues (English) on two cores.
+extends: quality_cpu
+output_dir: runs/sgd_quality

@@ -1,0 +1,19 @@
+# IRRGN as in section 4.1.4 of the paper, for one A100 with 80 GB. Never run at this size: see docs/results.md.
+extends: bases/best_epoch
+model_name_or_path: microsoft/deberta-v2-xxlarge
+output_dir: runs/mutual_paper
+layout: joint
+nli_head: false
+restore_spacing: false
+max_length: 512
+num_edge_types: 8
+num_graph_layers: 2
+optim: adamw_torch_fused
+learning_rate: 2.0e-6
+weight_decay: 0.01
+lr_scheduler_type: cosine
+num_train_epochs: 10
+per_device_train_batch_size: 2
+per_device_eval_batch_size: 2
+metric_for_best_model: recall_at_1
+logging_steps: 100

@@ -1,0 +1,213 @@
+"""Cards, publishing and use by a stranger, through the real client against a loopback server."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from dialogue_examples import run_dialeval, run_mutual
+from huggingface_hub import ModelCard
+from stranger import as_stranger
+from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, approx, make_model, make_pipeline, write_lines
+from transformers.dynamic_module_utils import get_imports
+
+from dialogue_hf.inference.loading import choose_device, load_pipeline
+from hub_cards.card_examples import example_for
+from hub_cards.corpora import Corpus
+from hub_cards.handler import EndpointHandler
+from hub_cards.model_card import RunFacts, render_card
+
+
+def snippet(card):
+    return re.search(r"```python\n(.*?)```", card, re.DOTALL)[1]
+
+
+def train(kind, encoder, folder, *flags):
+    script, task = (run_mutual, []) if kind == "irrgn" else (run_dialeval, ["--task", kind])
+    start = ["--model_name_or_path", encoder, "--output_dir", folder, "--num_train_epochs", 1, "--disable_tqdm", True]
+    return script.main([str(flag) for flag in [*task, *start, *flags]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_trained_model_goes_to_the_hub_and_gives_a_stranger_the_same_answers(kind, hub, cli, nli_encoder, tmp_path):
+    results = train(kind, nli_encoder, tmp_path / "run")
+    assert cli("publish", tmp_path / "run", "me/model").out == f"{hub.url}/me/model\n"
+    repo = hub.repos["model", "me/model"]
+    assert (repo.commits, repo.private) == (1, False)
+    assert not [name for name in repo.files if re.search(r"checkpoint|predictions|optimizer|\.bin", name)]
+    assert not [name for name, content in repo.files.items() if str(tmp_path.parent).encode() in content]
+
+    card = ModelCard(repo.files["README.md"].decode())
+    code = f"""{snippet(card.text)}
+from huggingface_hub import snapshot_download
+from transformers import AutoModel
+folder = snapshot_download(MODEL)
+sys.path.insert(0, folder)
+from handler import EndpointHandler
+records, model = {RECORDS[kind]}, AutoModel.from_pretrained(MODEL, trust_remote_code=True)
+answer = [result, pipe(records), EndpointHandler(folder)({{"inputs": records}}), type(model).__name__]"""
+    home = load_pipeline(str(tmp_path / "run"), choose_device("cpu"))
+    example = home(example_for(home.task, "en"))
+    expected = [example, home(RECORDS[kind]), home(RECORDS[kind]), KINDS[kind].__name__]
+    assert as_stranger(code, tmp_path, hub) == approx(expected, 1e-6)
+
+    measured = {f"eval_{entry.metric_type}": entry.metric_value for entry in card.data.eval_results}
+    assert len(measured) >= 2
+    assert measured.items() <= results.items()
+    if kind == "irrgn":
+        produced = {entry["text"]: entry["score"] for entry in example}
+    else:
+        produced = example[0 if kind == "nugget" else "A"]["probabilities"]
+    assert {entry["label"]: entry["score"] for entry in card.data["widget"][0]["output"]} == approx(produced, 1e-6)
+    assert (card.data.license, card.data.base_model, card.data.language) == (None, None, "en")
+    assert "model-labelled" in card.text
+
+
+def test_every_way_of_saving_loads_offline_without_this_package(checkpoints, encoder, tmp_path):
+    folders = {}
+    for kind in KINDS:
+        make_pipeline(kind).save_pretrained(tmp_path / f"pipeline_{kind}")
+        train(kind, encoder, tmp_path / kind, "--max_steps", 1)
+        ways = [checkpoints[kind], tmp_path / f"pipeline_{kind}", tmp_path / kind / "checkpoint-1"]
+        folders.update({str(folder): RECORDS[kind] for folder in ways})
+    code = f"""from transformers import AutoModelForMultipleChoice, pipeline
+answer = []
+for folder, records in {folders}.items():
+    pipeline(model=folder, trust_remote_code=True).save_pretrained("again")
+    answer.append(pipeline(model="again", trust_remote_code=True)(records))
+AutoModelForMultipleChoice.from_pretrained({checkpoints["irrgn"]!r}, trust_remote_code=True)"""
+    expected = [load_pipeline(folder, choose_device("cpu"))(records) for folder, records in folders.items()]
+    assert as_stranger(code, tmp_path) == approx(expected, 1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_checkpoints_code_needs_only_torch_and_transformers(kind, checkpoints):
+    imported = {name for path in Path(checkpoints[kind]).glob("*.py") for name in get_imports(path)}
+    assert imported - sys.stdlib_module_names == {"numpy", "torch", "transformers"}  # transformers requires numpy
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format_*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_checkpoints_of_every_released_format_give_their_stored_outputs(folder):
+    stored = json.loads((folder / "outputs.json").read_text())
+    assert load_pipeline(str(folder), choose_device("cpu"))(stored["inputs"]) == approx(stored["outputs"])
+
+
+def test_each_published_metric_loads_and_its_page_computes_its_cards_example(hub, cli, tmp_path):
+    cli("publish", "--metrics", "me")
+    names = ["recall_at_k", "mrr", "jsd", "rnss", "nmd", "rsnod"]
+    assert list(hub.repos) == [("space", f"me/{name}") for name in names]
+    code = "import runpy, pathlib\nanswer = []\n"
+    for name in names:
+        files = hub.repos["space", f"me/{name}"].files
+        assert ModelCard(files["README.md"].decode()).data.tags == ["evaluate", "metric"]
+        (tmp_path / name).mkdir()
+        for filename, content in files.items():
+            (tmp_path / name / filename).write_bytes(content)
+        code += f"""{snippet(files["README.md"].decode())}
+page = runpy.run_path("{name}/app.py")["build_page"](pathlib.Path("{name}"))
+answer.append(page.fn(*(box.value for box in page.input_components)) == result)
+"""
+    assert as_stranger(code, tmp_path, hub) == [True] * 6
+
+
+def test_the_demo_space_carries_the_code_it_needs(hub, cli, checkpoints, tmp_path):
+    cli("publish", checkpoints["irrgn"], "me/ranker")
+    cli("publish", checkpoints["nugget"], "me/nuggets")
+    cli("publish", "--demo", "me/demo", "--model", "me/ranker", "--model", "me/nuggets")
+    for name, content in hub.repos["space", "me/demo"].files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    code = """import app, os
+rank, analyze = (entry.fn for entry in app.page.fns.values() if entry.api_name in ("rank", "analyze"))
+own = [m.__file__ for name, m in sys.modules.items() if name.startswith(("irrgn_hf", "dialogue_", "hub_cards")) and m]
+answer = [len(rank("hi", "a\\nb")[0]), "CNUG" in analyze("user: hi"), all(f.startswith(os.getcwd()) for f in own)]"""
+    assert as_stranger(code, tmp_path, hub, hidden=["dialogue_cli", "datasets", "evaluate"]) == [2, True, True]
+    assert "Publish it" in cli("publish", "--demo", "me/demo", "--model", checkpoints["irrgn"], status=1).err
+
+
+def test_push_to_hub_ends_in_the_same_repository_as_publish(hub, cli, encoder, tmp_path):
+    data = write_lines(tmp_path / "train.jsonl", DIALOGUES)
+    flags = [
+        "--train_file",
+        data,
+        "--push_to_hub",
+        "--hub_private_repo",
+        True,
+        "--license",
+        "mit",
+        "--data_name",
+        "Ours",
+    ]
+    train("quality", encoder, tmp_path / "rater", *flags)
+    pushed = hub.repos.pop(("model", "me/rater"))
+    cli("publish", tmp_path / "rater", "rater", "--private")
+    assert pushed == hub.repos["model", "me/rater"]
+    card = ModelCard(pushed.files["README.md"].decode())
+    assert (pushed.private, pushed.commits, card.data.license, card.data.language) == (True, 1, "mit", None)
+    assert "Trained on 4 records of Ours. Terms: not stated." in card.text
+
+
+def test_failures_are_explained_and_running_again_is_safe(hub, cli, checkpoints, monkeypatch):
+    folder = checkpoints["quality"]
+    assert "403: You have no rights" in cli("publish", folder, "other/model", status=1).err
+    hub.drop_commits = True
+    assert "safe to run this again" in cli("publish", folder, "me/model", status=1).err
+    hub.drop_commits, repo = False, hub.repos["model", "me/model"]
+    repo.files.update({"model-00001-of-00002.safetensors": b"old", "notes.txt": b"mine"})
+    assert "exists and is public" in cli("publish", folder, "me/model", "--private", status=1).err
+    cli("publish", folder, "me/model")
+    assert repo.commits == 1
+    assert {"notes.txt", "README.md", "handler.py", "requirements.txt", "model.safetensors"} <= repo.files.keys()
+    assert "model-00001-of-00002.safetensors" not in repo.files
+    monkeypatch.setenv("HF_TOKEN", "hf_wrong")
+    assert "hf auth login" in cli("publish", folder, "me/model", status=1).err
+
+
+def test_a_missing_token_stops_a_run_before_it_trains_and_a_dry_run_needs_none(cli, checkpoints, encoder, tmp_path):
+    with pytest.raises(PermissionError, match="No Hugging Face token"):
+        train("irrgn", encoder, tmp_path / "run", "--push_to_hub")
+    assert not list(tmp_path.glob("run/*"))
+    folder = shutil.copytree(checkpoints["irrgn"], tmp_path / "model")
+    assert "No Hugging Face token" in cli("publish", folder, "me/model", status=1).err
+    (folder / "customers.csv").write_text("private")
+    listing = cli("publish", folder, "me/model", "--dry-run").out
+    assert "  model.safetensors\n" in listing
+    assert listing.endswith("Left out: customers.csv\n")
+    make_model("irrgn")[0].save_pretrained(tmp_path / "bare")
+    assert "its processor" in cli("publish", tmp_path / "bare", "me/model", "--dry-run", status=1).err
+
+
+def test_users_text_stays_text_in_a_card():
+    odd = "<b>[x](y)|`\n---"
+    pipe = make_pipeline("nugget", customer_labels=[odd], encoder_name="owner/encoder")
+    card = ModelCard(render_card(pipe, 'a"b', RunFacts({"train_samples": 1}, training_data=Corpus(odd))))
+    assert "<b>" not in card.text
+    assert r"&lt;b&gt;\[x\](y)\|\` ---" in card.text
+    assert 'MODEL = "a\\"b"' in card.text
+    assert (card.data.base_model, card.data["widget"][0]["output"][0]["label"]) == ("owner/encoder", odd)
+
+
+def test_evaluating_a_model_in_its_own_folder_keeps_its_card(encoder, tmp_path):
+    train("irrgn", encoder, tmp_path)
+    card = (tmp_path / "README.md").read_text()
+    train("irrgn", tmp_path, tmp_path, "--do_eval")
+    assert (tmp_path / "README.md").read_text() == card
+    assert "train_loss" in json.loads((tmp_path / "all_results.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("request_body", "message"),
+    [
+        ({"input": {}}, "Send"),
+        ({"inputs": "hello"}, "Send"),
+        ({"inputs": [DIALOGUES[0], {"turns": []}]}, "record 1: it has no turns"),
+        ({"inputs": DIALOGUES[0], "parameters": {"top_k": 1}}, "takes only batch_size"),
+    ],
+)
+def test_the_handler_explains_a_bad_request(request_body, message, checkpoints):
+    with pytest.raises(ValueError, match=message):
+        EndpointHandler(checkpoints["nugget"])(request_body)

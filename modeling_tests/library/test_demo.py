@@ -1,0 +1,88 @@
+import socket
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+from tiny import SAMPLES, make_pipeline
+
+from dialogue_cli.parser import build_parser
+from dialogue_hf.data.transcripts import read_transcript
+from dialogue_hf.web.demo import build_demo, launch
+
+
+@pytest.fixture
+def serve(browser):
+    with ExitStack() as stack:
+
+        def start(models):
+            demo = build_demo(models)
+            host = build_parser().parse_args(["demo"]).host
+            _, url, _ = launch(demo, server_name=host, prevent_thread_lock=True, quiet=True)
+            stack.callback(demo.close)
+            assert url.startswith("http://127.0.0.1:")
+            page = stack.enter_context(browser.new_page())
+            page.route(lambda address: not address.startswith(url), lambda route: route.abort())
+            expect.set_options(timeout=60_000)
+            page.goto(url)
+            return page
+
+        yield start
+
+
+def test_the_demo_in_a_browser(serve, checkpoints):
+    page = serve(list(checkpoints.values()))
+    candidates = ["a red hat", "<b>no</b> **yes**"]
+    page.get_by_label("Dialogue, a turn").fill("i lost my hat\nwhere")
+    page.get_by_label("Candidates, one").fill("\n".join(candidates))
+    page.get_by_role("button", name="Rank", exact=True).click()
+    for entry in make_pipeline("irrgn")({"dialogue": ["i lost my hat", "where"], "candidates": candidates}):
+        expect(page.locator("#ranking")).to_contain_text(entry["text"])
+        expect(page.locator("#ranking")).to_contain_text(f"{entry['score']:.1%}")
+    expect(page.locator("#reasoning img")).to_have_js_property("naturalWidth", 1210)
+    page.get_by_label("Candidates, one").fill("")
+    page.get_by_role("button", name="Rank", exact=True).click()
+    expect(page.locator("#message")).to_contain_text("the candidate list is empty")
+    expect(page.locator("#ranking")).not_to_contain_text("a red hat")
+
+    page.get_by_role("tab", name="Support chat").click()
+    chat = "Customer: my <i>phone</i>\nis broken\nagent: fixed"
+    page.get_by_label("Chat, with").fill(chat)
+    page.get_by_role("button", name="Analyze").click()
+    result, dialogue = page.frame_locator("#analysis iframe"), read_transcript(chat)
+    expect(result.locator(".turn .label")).to_have_text([turn["label"] for turn in make_pipeline("nugget")(dialogue)])
+    expect(result.locator(".turn p").first).to_contain_text("my <i>phone</i>")
+    expect(result.locator(".predicted")).to_contain_text(f"S {make_pipeline('quality')(dialogue)['S']['expected']:.2f}")
+
+    page.get_by_label("Chat, with").fill("bot: hello")
+    page.get_by_role("button", name="Analyze").click()
+    expect(page.get_by_text("Line 1 has the unknown sender 'bot'")).to_be_visible()
+    expect(page.locator("#analysis iframe")).to_have_count(0)
+    assert "my <i>phone" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_without_a_support_model_the_checks_read_a_chat_or_an_export(serve, checkpoints, built_in_checks):
+    page = serve([checkpoints["irrgn"]])
+    page.get_by_role("tab", name="Support chat").click()
+    page.get_by_label("Chat, with").fill("[10:32] Sean O'Brien: help\n[10:33] Maria: yes")
+    page.get_by_label("Who is staff").fill("Maria")
+    page.get_by_role("button", name="Analyze").click()
+    result = page.frame_locator("#analysis iframe")
+    expect(result.locator(".turn > small:first-child")).to_have_text(["Customer (Sean O'Brien)", "Agent (Maria)"])
+    page.locator("input[type=file]").last.set_input_files(SAMPLES / "tickets.csv")
+    expect(page.get_by_text(".csv")).to_be_visible()
+    page.get_by_role("button", name="Analyze").click()
+    expect(result.locator("h1")).to_contain_text("of 4 tickets")
+
+
+def test_a_busy_port_names_the_flag(cli, checkpoints):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "--port" in cli("demo", "--model", checkpoints["nugget"], "--port", busy.getsockname()[1], status=1).err
+
+
+def test_a_pasted_chat_becomes_turns():
+    assert read_transcript("客户：你好\n\nSupport: See\nhttps://example.org\n  Step: one")["turns"] == [
+        {"sender": "customer", "utterances": ["你好"]},
+        {"sender": "helpdesk", "utterances": ["See", "https://example.org", "Step: one"]},
+    ]
+    with pytest.raises(ValueError, match="Line 1 names no sender"):
+        read_transcript("hello")

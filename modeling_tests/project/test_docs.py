@@ -1,0 +1,149 @@
+"""The README and the manual: their code blocks run as written, and what they name exists."""
+
+import dataclasses
+import importlib
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from huggingface_hub import constants
+from tiny import KINDS, ROOT, SAMPLES, read_lines, save_encoder
+
+from benchmarks.ablation import VARIANTS
+from dialogue_cli.main import main
+from dialogue_hf.training.recipes import bundled_recipes, read_recipe
+
+# The other pages use the models that the README trains, and speed.md one of results.md's.
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = list(bundled_recipes().values())
+PROGRAMS = ("python", "dialogue-hf", "accelerate", "torchrun", "pip", "hf", "ruff", "mypy", "pytest")
+# These install, log in, run this suite, or need a GPU or twenty minutes.
+NOT_RUN = ("pip", "hf", "ruff", "mypy", "pytest", "benchmarks.gpu_checks", "benchmarks.speed")
+TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
+RECORDER = """#!/bin/sh
+{ printf '%s\\0' "${0##*/}" "$@"; cat; printf '\\1'; } >> "$CALLS"
+"""
+
+
+@pytest.fixture
+def tiny_downloads():
+    """Put a tiny encoder in the Hub cache under each name that a recipe gives."""
+    names = {read_recipe(recipe)["model_name_or_path"] for recipe in RECIPES}
+    folders = {name: Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--")) for name in names}
+    for name, folder in folders.items():
+        family = "deberta-v2" if "deberta" in name.lower() else "bert"
+        save_encoder(folder / "snapshots" / ("0" * 40), family, nli="nli" in name, max_position_embeddings=512)
+        (folder / "refs").mkdir()
+        (folder / "refs" / "main").write_text("0" * 40)
+    yield
+    for folder in folders.values():
+        shutil.rmtree(folder)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """A working folder with the samples in place of each corpus that the pages name."""
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("MuTual").symlink_to(".")
+    for corpus in ("mutual", "mutual_plus"):
+        for split in ("train", "dev"):
+            (folder := Path("data", corpus, split)).mkdir(parents=True)
+            for item in read_lines((SAMPLES / "replies" / f"{split}.jsonl").read_text()):
+                (folder / f"{item['id']}.txt").write_text(json.dumps(item))
+    Path("data/dbdc3").symlink_to(SAMPLES / "helpdesk_en")
+    for name, split in (("train", "train"), ("dev", "dev"), ("test", "dev")):
+        Path(f"{name}_en.json").symlink_to(SAMPLES / "helpdesk_en" / f"{split}.json")
+    Path("bin").mkdir()
+    for program in PROGRAMS:
+        Path("bin", program).write_text(RECORDER)
+        Path("bin", program).chmod(0o755)
+
+
+def commands(block):
+    """Let bash and make expand a block, and return each program's arguments and input. A process each would be slow."""
+    Path("calls").write_text("")
+    make = f'make() {{ command make -s -f "{ROOT}/Makefile" -o .venv/.base -o .venv/.dev BIN=bin "$@"; }}\n'
+    environment = {"PATH": f"bin{os.pathsep}{os.environ['PATH']}", "CALLS": "calls"}
+    subprocess.run(["bash", "-euc", make + block], env=environment, stdin=subprocess.DEVNULL, check=True)
+    calls = [call.replace("OWNER", "me").split("\0") for call in Path("calls").read_text().split("\1")[:-1]]
+    return [(call[:-1], call[-1]) for call in calls]
+
+
+def program_of(words):
+    """Return the program or module that a command runs, and its arguments. A launcher's one process will do."""
+    if words[0] in ("accelerate", "torchrun"):
+        assert "--config_file" not in words or Path(words[words.index("--config_file") + 1]).is_file()
+        words = ["python", *words[next(i for i, word in enumerate(words) if word == "-m" or word.endswith(".py")) :]]
+    if words[0] != "python":
+        return words[0], words[1:]
+    if words[1] == "-m":
+        return words[2], words[3:]
+    assert Path(words[1]).is_file()
+    return f"dialogue_examples.{Path(words[1]).stem}", words[2:]
+
+
+def run_command(words, text, monkeypatch):
+    program, arguments = program_of(words)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
+    if program in ("dialogue-hf", "dialogue_cli"):
+        assert main(arguments) == 0, words
+    elif program not in NOT_RUN:
+        briefly = ["--max_steps", "1", "--bf16", "false", "--disable_tqdm", "true"] * (program in TRAINERS)
+        briefly += ["--seeds", "1"] * (program == "benchmarks.ablation")
+        monkeypatch.setattr(sys, "argv", [program, *arguments, *briefly])
+        importlib.import_module(program).main()
+    return program
+
+
+def test_every_code_block_runs(tiny_downloads, checkout, monkeypatch, request):
+    monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
+    ran = set()
+    for page in sorted(PAGES, key=lambda page: page.name == "hub.md"):  # last, because it ends offline mode
+        for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+            assert language in ("python", "sh", "text", "csv"), f"{page.name} has a block that nothing checks"
+            if language == "python":
+                exec(compile(block, page.name, "exec"), {})
+            elif language == "sh":
+                if "dialogue-hf publish" in block:
+                    hub = request.getfixturevalue("hub")
+                ran |= {run_command(*command, monkeypatch) for command in commands(block)}
+    assert ran >= {"dialogue-hf", *TRAINERS}
+    assert hub.repos["model", "me/ranker"].private
+
+
+def test_every_link_leads_somewhere():
+    pattern = r"\]\((?!https:)([^)#]*)#?([^)]*)\)"
+    links = [(page, *link) for page in PAGES for link in re.findall(pattern, page.read_text())]
+    assert len(links) > len(PAGES)
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], anchor
+
+
+def test_the_papers_page_names_real_code_fields_and_recipes():
+    source = "".join(
+        path.read_text() for name in ("irrgn_hf", "dialogue_bert_hf") for path in ROOT.glob(f"{name}/*.py")
+    )
+    known = {*re.findall(r"(?:class|def) (\w+)", source), *(recipe.stem for recipe in RECIPES), *VARIANTS}
+    known |= {field.name for model in KINDS.values() for field in dataclasses.fields(model.config_class)}
+    rows = "".join(re.findall(r"^\|.*", (ROOT / "docs" / "papers.md").read_text(), re.MULTILINE))
+    named = {part for name in re.findall(r"`(?:--)?([\w.]+)(?: false)?`", rows) for part in name.split(".")}
+    assert named - known == {"data_dir", "model_name_or_path", "predictions", "tsv", "inverse_sqrt"}
+    assert named >= {recipe.stem for recipe in RECIPES if recipe.stem.startswith("dch2")}
+
+
+def test_the_architecture_page_names_real_files():
+    table = "".join(re.findall(r"^\|.*", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE))
+    paths = re.findall(r"`([\w/*]+(?:\.py|/))`", table)
+    assert len(paths) > 20
+    assert [path for path in paths if not any([*ROOT.glob(path), *ROOT.glob(f"[a-z]*/{path}")])] == []
