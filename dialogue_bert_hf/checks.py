@@ -36,7 +36,7 @@ class Check:
     """Its log-odds are `bias` plus the weighted log-odds of its signals.
 
     Of the turns, the strongest counts or, with `recent`, the last few, each half as much as the next.
-    `risk` is the share of its score that goes into the dialogue's risk.
+    `risk` is the most that it can add to the dialogue's risk.
     """
 
     name: str
@@ -44,7 +44,7 @@ class Check:
     signals: tuple[Signal, ...]
     bias: float = 0.0
     recent: bool = False
-    risk: float = 0.5
+    risk: float = 1.0
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -63,8 +63,12 @@ class Finding:
 
 
 def risk_of(checks: Sequence[Check], findings: Sequence[Finding]) -> float:
-    """The chance that any check signals trouble, were they independent. No other dialogue has a part in it."""
-    return 1 - math.prod(1 - check.risk * finding.score for check, finding in zip(checks, findings, strict=True))
+    """The chance that any check signals trouble, were they independent. No other dialogue has a part in it.
+
+    The less a check weighs, the surer it must be to count: else its doubts about every dialogue would blur the order.
+    """
+    pairs = zip(checks, findings, strict=True)
+    return 1 - math.prod(1 - check.risk * finding.score ** (1 / check.risk) for check, finding in pairs if check.risk)
 
 
 def feature_count(checks: Sequence[Any], of_turns: bool) -> int:

@@ -126,7 +126,7 @@ def read_answer(record: Any, count: int) -> int | None:
     name = "" if answer is None else str(answer).strip()
     if not name:
         return None
-    index = int(float(name)) if re.fullmatch(r"[0-9]{1,9}(\.0+)?", name) else option_index(name)
+    index = int(float(name)) if re.fullmatch(r"[0-9]{1,9}(\.0+)?([Ee]\+0+)?", name) else option_index(name)
     if index is None or index >= count or isinstance(answer, bool):
         raise ValueError(
             f"the answer {answer!r} names none of its {count} options. "

@@ -72,8 +72,9 @@ history_headers: ['-{2,} ?Original Message ?-{2,}', '##- .{5,100} -##', 'From: .
 # Columns of a customer's own rating, used where the file has no `rating` column.
 rating_columns: [satisfaction, satisfaction_score, satisfaction_rating, satisfaction_rating_score, csat, csat_score,
                  csat_rating, conversation_rating, conversation_rating_rating, ratings_default_question]
-rating_words:  # Zendesk
-  {good: 1, good_with_comment: 1, bad: 0, bad_with_comment: 0, offered: null, unoffered: null, not_offered: null}
+rating_words:  # Zendesk's, then the usual words for a gap
+  {good: 1, good_with_comment: 1, bad: 0, bad_with_comment: 0, offered: null, unoffered: null, not_offered: null,
+   n/a: null, na: null, nan: null, none: null, "null": null, "-": null}
 rating_codes:  # Freshdesk, from extremely unhappy to extremely happy
   {-103: -3, -102: -2, -101: -1, 100: 0, 101: 1, 102: 2, 103: 3}
 

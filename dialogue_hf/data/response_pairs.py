@@ -1,31 +1,48 @@
 """The label-first TSV of the Ubuntu and Douban benchmarks: a label, the turns, then one candidate, on each line."""
 
+import csv
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, groupby
 from pathlib import Path
 
 from .records import Checked, Record, open_text, source_name
 from .tables import head, text_lines
 
-_FIRST_LINE = re.compile(rb"[01]\t[^\t\r\n]*(\t|\Z)")
+_LABEL = re.compile(r'"?([01])(?:\.0+)?(?:[Ee]\+0+)?"? *\t')
+_HEADER_WORD = re.compile(r"candidate|option|repl[yi]|response|chosen", re.IGNORECASE)
 
 
 def is_label_first(path: str | Path) -> bool:
-    return bool(_FIRST_LINE.match(head(path)))
+    """Whether such lines start at the top, or below a title that is no header."""
+    for line in head(path).decode("latin-1").splitlines()[:10]:
+        if _LABEL.match(line) or (_HEADER_WORD.search(line) and re.search("[\t,;|].", line.strip())):
+            return bool(_LABEL.match(line))
+    return False
+
+
+def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str | None, list[str], str]]:
+    """Yield each line's number, label, turns and candidate. A quote is text, unless a spreadsheet quoted the label too."""
+    turns: list[str] = []
+    for number, line in lines:
+        _, *cells = map(str.strip, next(csv.reader([line], delimiter="\t")) if line[0] == '"' else line.split("\t"))
+        while cells and not cells[-1] and cells[:-1] != turns:  # padding, and no empty candidate for the same turns
+            cells.pop()
+        turns, label = cells[:-1], _LABEL.match(line)
+        yield number, label[1] if label and turns else None, turns, "".join(cells[-1:])
 
 
 def read_label_first(path: str | Path, encoding: str) -> Iterator[Record]:
     """Neighbouring lines with the same turns are one record. Unless just one of them is right, its label is a list."""
     name = source_name(path)
     with open_text(path, encoding) as text:
-        numbered = enumerate(text_lines(text, name), 1)
-        lines = ((number, line.rstrip("\n").split("\t")) for number, line in numbered if line.strip())
-        for position, (turns, group) in enumerate(groupby(lines, key=lambda entry: entry[1][1:-1])):
-            rows = list(group)
-            right = [index for index, (_, cells) in enumerate(rows) if cells[0].strip() == "1"]
-            data = Checked(dialogue=turns, candidates=[cells[-1] for _, cells in rows])
-            data["label"] = right[0] if len(right) == 1 else right
-            bad = next((number for number, cells in rows if cells[0].strip() not in ("0", "1") or not turns), None)
-            fault = "it is not a label of 0 or 1, the turns and a candidate, with tabs between them. Correct it."
-            yield Record(f"{name}, line {bad or rows[0][0]}", position, data, fault if bad else None)
+        lines = ((number, line) for number, line in enumerate(text_lines(text, name), 1) if line.strip())
+        every = _rows(dropwhile(lambda entry: not _LABEL.match(entry[1]), lines))
+        for position, (turns, group) in enumerate(groupby(every, key=lambda row: row[2])):
+            numbers, labels, _, candidates = zip(*group, strict=True)
+            right = [index for index, label in enumerate(labels) if label == "1"]
+            data = Checked(dialogue=turns, candidates=list(candidates), label=right[0] if len(right) == 1 else right)
+            record = Record(f"{name}, line {numbers[labels.index(None) if None in labels else 0]}", position, data)
+            if None in labels:
+                record.fault = "it is not a label of 0 or 1, the turns and a candidate, with tabs between. Correct it."
+            yield record

@@ -46,7 +46,8 @@ def _typed(fields: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
 
 def _signal(given: Any, family: str) -> Signal:
     fields = _typed(given, _SIGNAL_FIELDS)
-    sentence = fields.get("sentence", "").strip()
+    if sentence := " ".join(fields.pop("sentence", "").split()):
+        fields["sentence"] = sentence
     if bool(sentence) == ("label" in fields) or ("label" in fields and "model" not in fields):
         raise ValueError("give it either a `sentence`, or a classifier's `model` and one of its labels as `label`.")
     subject = next((side for side, opening in _SUBJECTS.items() if opening.match(sentence)), "dialogue")

@@ -3,7 +3,7 @@
 
 unresolved:
   meaning: The conversation ends without the customer getting what they needed.
-  risk: 1.0
+  risk: 0.9  # below 1, so that a ticket with other findings too comes first
   bias: -1.9
   recent: true
   signals:

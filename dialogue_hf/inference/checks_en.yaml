@@ -3,17 +3,19 @@
 
 unresolved:
   meaning: The conversation ends without the customer getting what they needed.
-  risk: 1.0
-  bias: -1.0
+  risk: 0.9  # below 1, so that a ticket with other findings too comes first
+  bias: -0.6
   recent: true
+  # Each weight makes its signal vary as much as the others, so that no one of them decides.
   signals:
-    - {about: ending, weight: 0.28, model: &large MoritzLaurer/deberta-v3-base-zeroshot-v2.0,
+    - {about: ending, weight: 0.14, model: &large MoritzLaurer/deberta-v3-base-zeroshot-v2.0,
        sentence: The agent could not help the customer.}
-    - {about: ending, weight: -0.43, model: &small MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33,
+    - {about: ending, weight: -0.3, model: &small MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33,
        sentence: The customer is satisfied.}
-    - {about: customer, weight: 0.17, model: &sentiment distilbert/distilbert-base-uncased-finetuned-sst-2-english,
+    - {about: customer, weight: 0.12, model: &sentiment distilbert/distilbert-base-uncased-finetuned-sst-2-english,
        label: NEGATIVE}
-    - {about: helpdesk, weight: 0.08, model: *sentiment, label: NEGATIVE}
+    - {about: helpdesk, weight: 0.14, model: *sentiment, label: NEGATIVE}
+    - {about: customer, weight: 0.19, model: *small, sentence: The sentiment is negative.}
 
 upset:
   meaning: The customer sounds frustrated, angry or disappointed.

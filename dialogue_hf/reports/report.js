@@ -164,9 +164,12 @@ function turnBox(ticket, turn, number) {
       turn.labels.map(([label, p]) => `${label}: ${Math.round(100 * p)}% likely`).join(" · ")));
 }
 
+// The row above already gives the date, and one file's name stands at the top of the page.
+const isFact = name => name !== "Week of" && name !== "Day" && (name !== "File" || data.groupings.includes(name));
+
 function conversation(ticket) {
   const [low, high] = data.scale;
-  const facts = Object.entries(ticket.groups).filter(([, value]) => value).map(([name, value]) => `${name}: ${value.slice(0, 200)}`);
+  const facts = Object.entries(ticket.groups).filter(([name, value]) => value && isFact(name)).map(([name, value]) => `${name}: ${value.slice(0, 200)}`);
   const scores = checks.map((check, index) => `${check.title} ${points(ticket.checks[index][0])}`);
   const buttons = Array.from({length: high - low + 1}, (_, step) => low + step).map(value =>
     make("button", {value, "aria-pressed": ratings.get(ticket.key) === value, onclick: () => rate(ticket, value)}, value));

@@ -59,7 +59,6 @@ def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
     nuggets = item.nuggets or [None] * len(item.turns)  # type: ignore[list-item]
     return {
         "id": str(item.id),
-        "source": item.source,
         "date": item.date,
         "concern": round(concern(item), 6),
         "look": flags(item)[0],

@@ -43,14 +43,14 @@ def test_a_check_is_the_stock_classifiers_answer_for_the_strongest_turn_of_its_s
     texts = ["my hat is lost", "where", "the red car", "no", "thanks"]
     checks = {
         "mine": "The customer is lost.",
-        "tone": {"model": sentiment, "label": "negative", "about": "agent", "risk": 1},
+        "tone": {"model": sentiment, "label": "negative", "about": "agent", "risk": 0.5},
     }
     (line,) = dhf.analyze([chat(*texts)], checks=checks)
     mine = {turn: stock_log_odds(nli, 2, texts[turn], checks["mine"]) for turn in (0, 2, 4)}
     tone = {turn: stock_log_odds(sentiment, 0, texts[turn]) for turn in (1, 3)}
     for name, odds in (("mine", mine), ("tone", tone)):
         assert line["checks"][name] == approx({"score": sigmoid(max(odds.values())), "turn": max(odds, key=odds.get)})
-    assert line["risk"] == approx(1 - (1 - 0.5 * sigmoid(max(mine.values()))) * (1 - sigmoid(max(tone.values()))))
+    assert line["risk"] == approx(1 - (1 - sigmoid(max(mine.values()))) * (1 - 0.5 * sigmoid(max(tone.values())) ** 2))
 
 
 def test_recent_turns_count_more_and_a_screen_spares_the_second_classifier(tiny_checks):

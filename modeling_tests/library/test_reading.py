@@ -279,8 +279,16 @@ def test_preference_pairs(pair):
     assert (dialogue, record["candidates"], record["label"]) == (["hi"], ["yes", "no"], 0)
 
 
-def test_the_label_first_tsv_of_ubuntu_and_douban(tmp_path):
-    (tmp_path / "test.txt").write_text('0\t"a\tb\tno\n1\t"a\tb\tyes\n1\tc\tx\n1\tc\ty\n')
+@pytest.mark.parametrize(
+    "text",
+    [
+        '0\t"a\tb\tno\n1\t"a\tb\tyes\n1\tc\tx\n1\tc\ty\n',
+        'Test set\n\n0.0\t"a\tb\tno\n1.0\t"a\tb\tyes\n1.0\tc\tx\t\n1.0\tc\ty\t\n',
+        '"0"\t"""a"\t"b"\t"no"\n"1"\t"""a"\t"b"\t"yes"\n"1"\t"c"\t"x"\n"1"\t"c"\t"y"\n',
+    ],
+)
+def test_the_label_first_tsv_of_ubuntu_and_douban(text, tmp_path):
+    (tmp_path / "test.txt").write_text(text)
     assert dhf.read_replies(tmp_path / "test.txt") == [
         {"id": 0, "dialogue": ['"a', "b"], "candidates": ["no", "yes"], "label": 1},
         {"id": 1, "dialogue": ["c"], "candidates": ["x", "y"], "label": [0, 1]},

@@ -17,14 +17,16 @@ from tiny import KINDS, ROOT, SAMPLES, read_lines, save_encoder
 
 from benchmarks.ablation import VARIANTS
 from dialogue_cli.main import main
+from dialogue_hf.inference.checks import read_checks
 from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
-# The other pages use the models that the README trains, and speed.md one of results.md's.
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The other pages use the models that training.md makes, and hub.md ends offline mode.
+ORDER = {"training.md": -1, "hub.md": 1}
 RECIPES = list(bundled_recipes().values())
 PROGRAMS = ("python", "dialogue-hf", "accelerate", "torchrun", "pip", "hf", "ruff", "mypy", "pytest")
-# These install, log in, run this suite, or need a GPU or twenty minutes.
-NOT_RUN = ("pip", "hf", "ruff", "mypy", "pytest", "benchmarks.gpu_checks", "benchmarks.speed")
+# These install, log in, run this suite, or need a GPU, a corpus or twenty minutes.
+NOT_RUN = ("pip", "hf", "ruff", "mypy", "pytest", "benchmarks.gpu_checks", "benchmarks.speed", "benchmarks.support")
 TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
 RECORDER = """#!/bin/sh
 { printf '%s\\0' "${0##*/}" "$@"; cat; printf '\\1'; } >> "$CALLS"
@@ -33,12 +35,15 @@ RECORDER = """#!/bin/sh
 
 @pytest.fixture
 def tiny_downloads():
-    """Put a tiny encoder in the Hub cache under each name that a recipe gives."""
+    """Put a tiny encoder in the Hub cache under each name that a recipe or a check gives."""
     names = {read_recipe(recipe)["model_name_or_path"] for recipe in RECIPES}
+    names |= {signal.model for check in read_checks("default") for signal in check.signals}
     folders = {name: Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--")) for name in names}
     for name, folder in folders.items():
         family = "deberta-v2" if "deberta" in name.lower() else "bert"
-        save_encoder(folder / "snapshots" / ("0" * 40), family, nli="nli" in name, max_position_embeddings=512)
+        labels = {"id2label": {0: "NEGATIVE", 1: "POSITIVE"}} if "sst" in name else {}
+        is_classifier = bool(re.search("nli|zeroshot|sst", name))
+        save_encoder(folder / "snapshots" / ("0" * 40), family, is_classifier, max_position_embeddings=512, **labels)
         (folder / "refs").mkdir()
         (folder / "refs" / "main").write_text("0" * 40)
     yield
@@ -60,6 +65,7 @@ def checkout(tmp_path, monkeypatch):
     Path("data/dbdc3").symlink_to(SAMPLES / "helpdesk_en")
     for name, split in (("train", "train"), ("dev", "dev"), ("test", "dev")):
         Path(f"{name}_en.json").symlink_to(SAMPLES / "helpdesk_en" / f"{split}.json")
+    Path("runs").mkdir()
     Path("bin").mkdir()
     for program in PROGRAMS:
         Path("bin", program).write_text(RECORDER)
@@ -105,7 +111,7 @@ def run_command(words, text, monkeypatch):
 def test_every_code_block_runs(tiny_downloads, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
     ran = set()
-    for page in sorted(PAGES, key=lambda page: page.name == "hub.md"):  # last, because it ends offline mode
+    for page in sorted(PAGES, key=lambda page: ORDER.get(page.name, 0)):
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             assert language in ("python", "sh", "text", "csv"), f"{page.name} has a block that nothing checks"
             if language == "python":
@@ -147,3 +153,7 @@ def test_the_architecture_page_names_real_files():
     paths = re.findall(r"`([\w/*]+(?:\.py|/))`", table)
     assert len(paths) > 20
     assert [path for path in paths if not any([*ROOT.glob(path), *ROOT.glob(f"[a-z]*/{path}")])] == []
+
+
+def test_the_command_stays_thin():
+    assert sum(len(path.read_text().splitlines()) for path in (ROOT / "dialogue_cli").rglob("*.py")) < 400
