@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -35,6 +36,11 @@ class Classifier:
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
             raise ValueError(f"{name} lacks a CLS, SEP or padding token. Use a BERT-like classifier for checks.")
         self.middle = [tokenizer.sep_token_id] * max(1, tokenizer.num_special_tokens_to_add(pair=True) - 2)
+        self.tokens = lru_cache(2048)(self._tokens)  # several signals read each turn
+
+    def _tokens(self, text: str) -> tuple[int, ...]:
+        parts = self.text.tokenize([text[start : start + 10_000] for start in range(0, len(text), 10_000)])
+        return tuple(token for part in parts for token in part)
 
     def column(self, signal: Signal) -> int:
         labels = {str(label).casefold(): index for index, label in self.model.config.id2label.items()}
@@ -47,7 +53,7 @@ class Classifier:
     def question(self, signal: Signal) -> list[int]:
         """Return the tokens that follow a text."""
         sep = self.text.tokenizer.sep_token_id
-        tokens = [*self.middle, *self.text.tokenize([signal.sentence])[0], sep] if signal.sentence else [sep]
+        tokens = [*self.middle, *self.tokens(signal.sentence), sep] if signal.sentence else [sep]
         if len(tokens) > self.limit // 2:
             raise ValueError(f"The sentence {signal.sentence!r:.60} is over {self.limit // 2} tokens. Shorten it.")
         return tokens
@@ -177,15 +183,12 @@ class Judge:
 
     def _pieces(self, signal: Signal, dialogue: Dialogue, turns: Sequence[int], named: bool) -> Iterator[Passage]:
         """Yield the turns that have text, a long one in several pieces, so that nothing goes unread."""
-        text, room = self.classifier(signal.model).text, self._room(signal)
+        classifier, room = self.classifier(signal.model), self._room(signal)
         for turn in turns:
             if words := single_spaced(dialogue.texts[turn]):
-                words = f"{SPEAKERS[dialogue.senders[turn]]}: {words}" if named else words
-                tokens = [t for at in range(0, len(words), 10_000) for t in text.tokenize([words[at : at + 10_000]])[0]]
+                tokens = classifier.tokens(f"{SPEAKERS[dialogue.senders[turn]]}: {words}" if named else words)
                 size = math.ceil(len(tokens) / math.ceil(len(tokens) / room)) if tokens else 1
-                yield from (
-                    (tuple(tokens[at : at + size]), range(turn, turn + 1)) for at in range(0, len(tokens), size)
-                )
+                yield from ((tokens[at : at + size], range(turn, turn + 1)) for at in range(0, len(tokens), size))
 
     def _passages(self, signal: Signal, dialogue: Dialogue, recent: bool) -> Iterator[Passage]:
         if signal.about in SENDERS:

@@ -16,6 +16,7 @@ SIDES = {
     **dict.fromkeys(("visitor", "human", "contact", "lead", "incoming", "inbound", "客户", "顾客", "用户"), "customer"),
     **dict.fromkeys(("helpdesk", "help desk", "agent", "support", "assistant", "operator", "staff"), "helpdesk"),
     **dict.fromkeys(("admin", "gpt", "chatgpt", "ai", "model", "outgoing", "outbound", "客服"), "helpdesk"),
+    **dict.fromkeys(("customer support", "customer service", "customer care", "support team"), "helpdesk"),
 }
 # Where a record keeps its messages, and a message its sender and its text. The first that is present counts.
 MESSAGE_LISTS = ("turns", "messages", "dialogue", "article", "conversations", "conversation")

@@ -12,6 +12,7 @@ from .preferences import split_pair
 MAX_CANDIDATES = 10_000
 DIALOGUE_KEYS = ("dialogue", "article", "messages")
 CANDIDATE_KEYS = ("candidates", "options")
+PROMPT_KEYS = ("instruction", "question", "query", "input")  # what some sets of preference pairs have for a prompt
 ANSWER_KEYS = ("label", "answers", "answer")
 
 # `m :`, `F:`, `W:`, the corpus's stray `m ; f :`, and a tag glued to the full stop before it. `8 p.m : go` is no tag.
@@ -90,7 +91,8 @@ def read_item(record: Any) -> Item:
     fields = lower_keys(record, "a record")
     dialogue, candidates = fields.get(dialogue_field(fields) or ""), pick(fields, CANDIDATE_KEYS)
     if is_preference(fields):  # beside a prompt, `messages` is a copy of the chosen chat
-        dialogue, candidates = split_pair(fields.get("prompt", dialogue), fields["chosen"], fields["rejected"])
+        asked = "\n".join(text for key in PROMPT_KEYS if isinstance(text := fields.get(key), str) and text.strip())
+        dialogue, candidates = split_pair(fields.get("prompt", asked or dialogue), fields["chosen"], fields["rejected"])
     if dialogue is None or candidates is None:
         missing = "dialogue" if dialogue is None else "candidates"
         raise ValueError(f"it has no '{missing}'. Write " + '{"dialogue": ["...", ...], "candidates": ["...", ...]}.')

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -17,17 +18,12 @@ _HTML = re.compile(
 )
 _QUOTES = ",".join(CONVENTIONS["quote_selectors"])
 _HISTORY = re.compile(rf"^(?:{'|'.join(CONVENTIONS['history_headers'])})[ \t]*$", re.MULTILINE | re.IGNORECASE)
-_QUOTE_HEADER = re.compile(
-    rf"^(?:{'|'.join(header.replace('.{', '(?s:.){') for header in CONVENTIONS['quote_headers'])})\s*(?=^>|\Z)",
-    re.MULTILINE,
-)
+_QUOTE_HEADER = re.compile(rf"^(?:{'|'.join(CONVENTIONS['quote_headers'])})\s*(?=^>|\Z)", re.MULTILINE)
 
 
-def _html_text(tree: LexborHTMLParser) -> str:
-    if tree.body is None:
-        return ""
-    text = tree.body.text().replace("\n", " ").replace("\u2028", "\n")
-    return "\n".join(line for each in text.split("\n") if (line := " ".join(each.split())))
+def _html_text(node: Any) -> str:
+    text = "" if node is None else node.text().replace("\n", " ")
+    return "\n".join(line for each in text.split("\u2028") if (line := " ".join(each.split())))
 
 
 def _from_html(body: str, keep_quotes: bool) -> tuple[str, bool]:
@@ -37,11 +33,16 @@ def _from_html(body: str, keep_quotes: bool) -> tuple[str, bool]:
     # The parser's text runs blocks together, so each one's edge is marked with a line separator.
     tree = LexborHTMLParser(re.sub(rf"(?=</?(?:{_BLOCKS}|br|hr)\b)(?<!\A)", "\u2028", body, flags=re.IGNORECASE))
     tree.strip_tags(["script", "style", "title"])
-    whole = _html_text(tree)
-    quotes = [] if keep_quotes or not re.search("quote|cite|gmail", body, re.IGNORECASE) else tree.css(_QUOTES)
-    for node in quotes:
+    whole = _html_text(tree.body)
+    if keep_quotes or not re.search("quote|cite|gmail", body, re.IGNORECASE):
+        return whole, False
+    for node in tree.css(_QUOTES):
         node.decompose(recursive=False)
-    own = _html_text(tree) if quotes else whole
+    own = _html_text(tree.body)
+    # An unmarked quotation is history if it ends the message, unless words such as "I get this error:" lead to it.
+    for quoted in map(_html_text, tree.css("blockquote:not(blockquote *)")[-1:]):
+        before = own.removesuffix(quoted).strip()
+        own = own if before.endswith(":") and not _QUOTE_HEADER.search(before) else before
     return own or whole, bool(own) and own != whole
 
 

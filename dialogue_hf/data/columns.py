@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from .conventions import CONVENTIONS, KIND_COLUMNS
+from .conventions import CONVENTIONS, is_time_column, private_when, tells_kind
 from .options import TicketOptions
 from .tables import Table, column_key
 
@@ -15,7 +15,10 @@ _TEXTS = [*CONVENTIONS["text_columns"], *CONVENTIONS["more_text_columns"]]
 
 def holds_prose(title: str) -> bool:
     """Whether a column of this name holds what someone wrote."""
-    return column_key(title) in (*_TEXTS, *CONVENTIONS["transcript_columns"], *CONVENTIONS["free_text_columns"])
+    name = column_key(title)
+    return (
+        name in (*_TEXTS, *CONVENTIONS["transcript_columns"]) or name.split("_")[-1] in CONVENTIONS["free_text_columns"]
+    )
 
 
 def _present(header: list[str], flagged: str | None, *usual: str) -> list[str]:
@@ -49,7 +52,7 @@ class ExportColumns:
     sides: list[int]  # such as `direction` or `is_agent`
     texts: list[int]  # the one that is read, then its other forms
     kinds: dict[str, int]  # those that tell notes and events from messages
-    times: list[int]  # one, or a date and a time of day
+    times: list[list[int]]  # those that could be a message's time: each one column, or a date and a time of day
     others: list[int]
 
     @property
@@ -68,16 +71,25 @@ class ExportColumns:
             raise ValueError(
                 f"{table.name} has both 'id' and {rivals[0]!r}. Name the ticket's column with --id-column."
             )
-        times = [options.time_column] if options.time_column else _present(header, None, *CONVENTIONS["time_columns"])
-        times = ["date", "time"] if times == ["time", "date"] else times[:1]
-        kinds = {name: at(name) for name in KIND_COLUMNS if name in header}
-        described = {*ids[:1], *senders, *texts, *_TEXTS, *CONVENTIONS["private_when"], "part_type", "message_type", ""}
+        times = [[index] for index, name in enumerate(header) if is_time_column(name)]
+        times = [[at("date"), at("time")], *times] if {"date", "time"} <= set(header) else times
+        kinds = {name: at(name) for name in header if tells_kind(name)}
+        described = {
+            *ids[:1],
+            *senders,
+            *texts,
+            *_TEXTS,
+            *filter(private_when, header),
+            "part_type",
+            "message_type",
+            "",
+        }
         return cls(
             at(ids[0]) if ids else None,
             [at(name) for name in senders[:1]] + [header.index(name) for name in senders[1:]],
             list(map(at, sides)),
             [at(texts[0]), *(index for index, name in enumerate(header) if name in _TEXTS and name != texts[0])],
             kinds,
-            list(map(at, times)),
+            [[at(options.time_column)]] if options.time_column else times,
             [index for index, name in enumerate(header) if name not in described],
         )

@@ -1,39 +1,71 @@
 """What the columns of an export mean, by the table in `conventions.yaml`."""
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from .tables import column_key
+
 CONVENTIONS: dict[str, Any] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 BOOLEANS = {word: value for value, words in CONVENTIONS["booleans"].items() for word in words}
 KINDS = {word: kind for kind, words in CONVENTIONS["kinds"].items() for word in words}
-# The columns that `kind_of` reads.
-KIND_COLUMNS = [*CONVENTIONS["private_when"], *CONVENTIONS["kind_columns"]]
+_TIME_COLUMN = re.compile(CONVENTIONS["time_column"])
 
 
-def word(value: Any) -> str:
-    return "_".join(str(value).casefold().split())
+@lru_cache(4096)
+def word(value: str) -> str:
+    """Spell a value as a column's name is spelt, and 2.0 as 2."""
+    return column_key(value.removesuffix(".0")) or value.strip()
 
 
-def kind_of(cells: Mapping[str, Any], has_text: bool, keep: list[str]) -> str | None:
-    """Return `notes` or `events` for a row that is no message, from its cells under `KIND_COLUMNS`."""
+def is_time_column(name: str) -> bool:
+    return bool(_TIME_COLUMN.fullmatch(name))
+
+
+def private_when(column: str) -> str | None:
+    """Return the answer, `true` or `false`, under which a column such as `is_public` marks a private note."""
+    return CONVENTIONS["private_when"].get(column.rpartition("_")[2])
+
+
+def tells_kind(column: str) -> bool:
+    return column in CONVENTIONS["kind_columns"] or private_when(column) is not None
+
+
+def _is_note(value: str) -> bool:
+    return any(part in CONVENTIONS["note_words"] for part in value.split("_"))
+
+
+def kind_of(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | None:
+    """Return `notes` or `events` for a row that is no message, from its cells in the columns that tell its kind."""
     found = set()
     for column, cell in cells.items():
-        if not (value := word(cell)):
+        if not (value := word(cell[:100])):
             continue
-        if column not in CONVENTIONS["private_when"]:
-            kind = CONVENTIONS["column_kinds"].get(column, {}).get(value) or KINDS.get(value)
-            found.add(kind or ("messages" if has_text else "events"))
-        elif BOOLEANS.get(value) == CONVENTIONS["private_when"][column] or KINDS.get(value) == "notes":
+        if (answer := private_when(column)) is None:
+            kind = "notes" if _is_note(value) else CONVENTIONS["column_kinds"].get(column, KINDS).get(value)
+            found.add(kind or KINDS.get(value) or ("messages" if has_text else "events"))
+        elif BOOLEANS.get(value) == answer or value in CONVENTIONS["note_words"]:
             found.add("notes")
-        elif value not in BOOLEANS and value != "public" and "notes" not in keep:
+        elif value not in (*BOOLEANS, "public") and "notes" not in keep and not column.endswith("note"):
             raise ValueError(
                 f"its {column!r} is {cell!r:.40}, so it may be a private note. Write true or false there, or read "
                 "every row with --keep notes."
             )
     return next((kind for kind in ("notes", "events") if kind in found and kind not in keep), None)
+
+
+def plain_fields(message: Mapping[Any, Any]) -> dict[str, str]:
+    """Return a JSON message's short values as cells, under names that are spelt as columns are."""
+    plain = ((key, value) for key, value in message.items() if isinstance(value, str | int | float))
+    return {word(str(key)): str(value)[:100] for key, value in plain}
+
+
+def message_kind(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | None:
+    return kind_of({name: cell for name, cell in cells.items() if tells_kind(name)}, has_text, keep)
 
 
 def side_in(column: str, cell: str) -> str | None:

@@ -12,31 +12,31 @@ text_columns: [text, message, body, content, utterance, comment]
 more_text_columns: [plain_body, body_text, html_body, body_html, message_text, message_body, comment_body]
 # A whole chat in one cell.
 transcript_columns: [transcript, chat_transcript, conversation_transcript, conversation, dialogue, chat, chat_log, messages]
-time_columns: [message_created_at, comment_created_at, part_created_at, sent_at, timestamp, created_at, created_time,
-               created, datetime, date_time, time, date]
-# Columns about the whole ticket that hold someone's own words.
-free_text_columns: [subject, title, description, description_text, summary, notes, remark, feedback, satisfaction_comment]
+# Those that say what a sender is, and so count before a name that only looks like a side.
+role_columns: [role, sender_type, author_type, author_role]
+# The names of a message's time, such as created_at, `Sent (UTC)` and comment_time.
+time_column: '((message|comment|part|event|reply|chat|conversation_part)s?_)?(created|sent|posted|timestamp|date|time|datetime)(_(at|on|date|time|utc|gmt|local))*'
+# The last words of columns that hold someone's own words.
+free_text_columns: [subject, title, description, summary, note, notes, remark, feedback, comment, comments, reason, text, body, message]
 
 booleans:
-  "true": ["true", "yes", "1", "1.0", t, "y", wahr, vrai, verdadero, verdadeiro, vero, waar, ja, oui]
-  "false": ["false", "no", "0", "0.0", f, "n", falsch, faux, falso, onwaar, nein, non, nee]
+  "true": ["true", "yes", "1", t, "y", wahr, vrai, verdadero, verdadeiro, vero, waar, ja, oui]
+  "false": ["false", "no", "0", f, "n", falsch, faux, falso, onwaar, nein, non, nee]
 
-# Columns that say yes or no, and the answer that makes a row a private note.
+# The last words of columns that say yes or no, as in `is_public`, and the answer that makes a row a private note.
 private_when:
   public: "false"  # Zendesk
-  is_public: "false"
-  comment_public: "false"
   private: "true"  # Freshdesk, Chatwoot
-  is_private: "true"
   internal: "true"
-  is_internal: "true"
-  is_note: "true"
+  note: "true"  # such a column may hold a note's text instead
 
 # Columns that say what a row is. A row of any other kind is a message if it has text, and an event if it has none:
 # Intercom's `assignment`, `open` and `close` parts can carry a reply.
 kind_columns: [part_type, conversation_part_type, message_type, comment_type, event_type, type, kind, visibility]
+# These may as well describe the ticket, and count only if they differ within some ticket.
+vague_columns: [type, kind, direction]
+note_words: [note, internal, private, whisper]  # in any kind, such as Intercom's note and note_and_reopen
 kinds:
-  notes: [note, note_and_reopen, note_and_unsnooze, private_note, internal_note, internal, private, whisper]  # Intercom first
   events: [activity, notification, event, system]  # Chatwoot's activity, Zendesk's Notification
   messages: [comment, voicecomment, message, reply, text, public, incoming, outgoing, template, "0", "1", "3"]
 column_kinds:
@@ -65,9 +65,11 @@ staff_beside:
   sender_type: {user: contact}  # Chatwoot
 
 # Where quoted history starts: in HTML, as CSS selectors, and in plain text, as regular expressions for a whole line.
-quote_selectors: [blockquote, .gmail_quote, .gmail_attr, .freshdesk_quote, .yahoo_quoted, .moz-cite-prefix]
-quote_headers: ['On .{5,200}wrote:', 'Am .{5,200}schrieb.{0,100}:', 'Le .{5,200}a écrit ?:', 'El .{5,200}escribió:']
-history_headers: ['-{2,} ?Original Message ?-{2,}', '##- .{5,100} -##', 'From: .{1,200}\n(?:Sent|Date): .{1,100}\nTo: .{0,200}']
+quote_selectors: ['blockquote[type=cite]', .gmail_quote, .gmail_attr, .freshdesk_quote, .yahoo_quoted, .moz-cite-prefix]
+quote_headers: ['On .{5,200}wrote:', 'On .{0,100}\d.{0,100}[^.!?\n]\n(?:\S{1,100}@\S{1,100} )?wrote:',
+                'Am .{5,200}schrieb.{0,100}:', 'Le .{5,200}a écrit ?:', 'El .{5,200}escribió:']
+history_headers: ['-{2,} ?Original Message ?-{2,}', '##- .{5,100} -##',
+                  'From: .{1,200}\n(?:Sent|Date): .{1,100}\nTo: .{0,200}\n(?:Cc: .{0,200}\n)?Subject:.{0,300}']
 
 # Columns of a customer's own rating, used where the file has no `rating` column.
 rating_columns: [satisfaction, satisfaction_score, satisfaction_rating, satisfaction_rating_score, csat, csat_score,
@@ -79,7 +81,8 @@ rating_codes:  # Freshdesk, from extremely unhappy to extremely happy
   {-103: -3, -102: -2, -101: -1, 100: 0, 101: 1, 102: 2, 103: 3}
 
 # Words that make `Order number:` or `User ID:` a detail in a pasted message, and not a sender.
-detail_words: [account, address, amount, answer, browser, card, case, cc, code, colour, color, date, details, device,
+detail_words: [billing, booking, confirmation, contact, credit, delivery, first, full, last, lead, purchase, shipping,
+               system, tool, account, address, amount, answer, browser, card, case, cc, code, colour, color, date, details, device,
                edit, email, e-mail, error, example, from, id, invoice, issue, item, link, login, mail, message, model,
                name, nb, "no", note, number, option, order, os, password, phone, price, problem, product, ps, question, re,
                reason, ref, reference, sent, serial, size, sku, status, step, steps, subject, tel, ticket, time, tip, to, total,

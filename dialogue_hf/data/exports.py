@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+
+from dialogue_bert_hf.common_messages import SIDES
 
 from ..output import tell
 from .bodies import own_text
@@ -13,11 +14,11 @@ from .changes import tell_changes
 from .columns import ExportColumns
 from .conventions import CONVENTIONS, kind_of, side_in, word
 from .options import LabelledTicketOptions, TicketOptions
+from .ordering import TicketRows, put_in_time_order
 from .records import Checked, Record, id_key
 from .senders import IGNORE, Message, Senders, make_turns, one_sided, unknown_senders
 from .tables import Row, Table
 from .ticket_labels import LabelColumns
-from .times import as_date, read_time, readings, time_order
 from .transcripts import transcript_messages
 
 MAX_ROWS = 5_000_000  # an export is read whole, since a ticket's rows may lie anywhere in it
@@ -37,15 +38,6 @@ class Ticket(Record):
     rating_places: dict[int, str] = field(default_factory=dict)  # where each of its ratings stands
 
 
-@dataclass
-class _Group:
-    """One ticket's rows, each with its messages."""
-
-    rows: list[tuple[Row, list[Message]]] = field(default_factory=list)
-    date: str | None = None
-    fault: str | None = None
-
-
 class ExportReader:
     def __init__(self, table: Table, options: TicketOptions) -> None:
         self.table, self.options, self.senders = table, options, Senders(options)
@@ -55,18 +47,25 @@ class ExportReader:
         self.unknown: dict[str, None] = {}
         self.speakers: set[tuple[str, str]] = set()
         self.staff: set[tuple[int, str]] = set()  # senders, by column, who would be customers in another product
-        self.side_of = cache(self._side_of)
+        self.varying: set[int] = set()  # the columns that differ within some ticket
+        self.side_of, self.name_in = cache(self._side_of), cache(self._name_in)
 
     def tickets(self) -> Iterator[Ticket]:
         rows = self._all_rows()
         labelled = isinstance(self.options, LabelledTicketOptions)
         labels = LabelColumns.find(self.table, self.options, rows) if labelled else None  # type: ignore[arg-type]
-        groups: dict[object, _Group] = {}
+        groups: dict[object, TicketRows] = {}
         for number, row in enumerate(rows, 1):
             key = number if self.columns.id is None else id_key(row.cells[self.columns.id]) or number
-            groups.setdefault(key, _Group()).rows.append((row, self._messages(row, number)))
+            groups.setdefault(key, TicketRows()).rows.append((row, self._messages(row, number)))
         self._check_both_sides_speak()
-        self._put_in_time_order(list(groups.values()))
+        if len(groups) == len(rows) and not self.columns.is_transcript and len({s for _, s in self.speakers}) > 1:
+            tell(
+                f"Warning: no two rows of {self.table.name} share an id. If it numbers the messages, give --id-column."
+            )
+        times = self.columns.times
+        chosen = next((each for each in times if self.varying & set(each)), times[0] if times else [])
+        self.changes["order"] = put_in_time_order(list(groups.values()), self.table, chosen, self.options)
         position = 0
         for group in groups.values():
             if ticket := self._ticket(group, position, labels):
@@ -89,27 +88,50 @@ class ExportReader:
             for name, beside in CONVENTIONS["staff_beside"].get(table.header[index], {}).items():
                 if any(word(row.cells[index]) == beside for row in rows):
                     self.staff.add((index, name))
+        self._find_varying_columns(rows)
         return rows
 
+    def _find_varying_columns(self, rows: list[Row]) -> None:
+        """A column such as `type` or `created_at` says something of a message only if it differs within a ticket."""
+        columns, firsts = self.columns, dict[str, list[str]]()
+        doubtful = {*columns.sides, *columns.kinds.values(), *(index for each in columns.times for index in each)}
+        for row in rows if columns.id is not None else ():
+            first = firsts.setdefault(row.cells[columns.id or 0], row.cells)
+            self.varying.update(index for index in doubtful - self.varying if row.cells[index] != first[index])
+        for name in CONVENTIONS["vague_columns"] if len(firsts) < len(rows) else ():
+            if columns.kinds.get(name) not in self.varying:
+                columns.kinds.pop(name, None)
+
     def _side_of(self, names: tuple[str, ...], marks: tuple[str, ...]) -> str | None:
-        """A flag decides, then a sender whose name is a side, then a column such as `direction`."""
+        """A flag decides, then a column of roles, then one such as `direction`, then a name that is a side."""
         header, columns, senders = self.table.header, self.columns, self.senders
-        if flagged := next(filter(None, (senders.known(name, True) for name in names)), None):
-            return flagged
-        marked = next(filter(None, map(side_in, (header[index] for index in columns.sides), marks)), None)
+        flagged = [senders.known(name, True) for name in names]
+        roles: list[str | None] = []
+        named: list[str | None] = []
         for index, name in zip(columns.senders, names, strict=True):
-            if word(name) == "user":  # the one name that products use for either side
-                return marked or ("helpdesk" if (index, "user") in self.staff else "customer")
-            if side := CONVENTIONS["column_senders"].get(header[index], {}).get(word(name)) or senders.known(name):
-                return side
-        return marked or (senders.others if any(names) else None)
+            column, is_user = header[index], word(name) == "user"  # the one name that products use for either side
+            side = CONVENTIONS["column_senders"].get(column, {}).get(word(name)) or senders.known(name)
+            is_role = column in CONVENTIONS["role_columns"] and not is_user
+            (roles if is_role else named).append("helpdesk" if is_user and (index, "user") in self.staff else side)
+        marked = {index: side_in(header[index], mark) for index, mark in zip(columns.sides, marks, strict=True)}
+        sure = [
+            side for i, side in marked.items() if i in self.varying or header[i] not in CONVENTIONS["vague_columns"]
+        ]
+        others = senders.others if any(names) else None
+        return next(filter(None, [*flagged, *roles, *sure, *named, *marked.values(), others]), None)
+
+    def _name_in(self, names: tuple[str, ...]) -> str:
+        """Return a person's name where the row has one, and else its role."""
+        roles = [self.table.header[index] in CONVENTIONS["role_columns"] for index in self.columns.senders]
+        given = [(is_role or word(name) in SIDES, name) for is_role, name in zip(roles, names, strict=True) if name]
+        return min(given, key=lambda entry: entry[0], default=(False, ""))[1]
 
     def _messages(self, row: Row, number: int) -> list[Message]:
         """Return a row's messages. Anything wrong with it becomes the row's fault."""
         columns, cells, keep = self.columns, row.cells, self.senders.keep
         names, text = tuple(cells[index] for index in columns.senders), cells[columns.texts[0]]
         marks = tuple(cells[index] for index in columns.sides)
-        sender = next(filter(None, names + marks), "")
+        sender = self.name_in(names)
         messages = [Message(sender, IGNORE, text, number, cells=cells)]
         if row.fault:
             return messages
@@ -125,9 +147,9 @@ class ExportReader:
                 for message in messages:
                     message.row, message.cells = number, cells
             elif side := self.side_of(names, marks):
-                messages[0].side, messages[0].text = side, own_text(text, keep, self.changes)
-            elif sender:
-                self.unknown[sender], messages[0].side = None, ""
+                messages = [Message(sender or side, side, own_text(text, keep, self.changes), number, cells=cells)]
+            elif sender := sender or " ".join(marks).strip():
+                self.unknown[sender], messages[0].sender, messages[0].side = None, sender, ""
             else:
                 raise ValueError("its sender is blank. Fill it in on every row.")
         except ValueError as error:
@@ -144,54 +166,11 @@ class ExportReader:
             names, cause = found
             if all(self.senders.known(name, True) for name in names) or self.changes["ignored"]:
                 return
-            if len(names) > 1:
+            if len(names) > 1 and not self.columns.sides:
                 raise ValueError(f"In {self.table.name}, {cause}")
             tell(f"Warning: in {self.table.name}, {cause}")
 
-    def _put_in_time_order(self, groups: list[_Group]) -> None:
-        options, columns, name = self.options, self.columns, self.table.name
-        if not columns.times or not groups:
-            return
-        cells = [" ".join(filter(None, (row.cells[i] for i in columns.times))) for g in groups for row, _ in g.rows]
-        title, stated = self.table.titles[columns.times[0]], bool(options.time_column or options.time_format)
-        if not any(cells) and not stated:
-            return
-        ways = [[read_time(cell, options.time_format) for cell in cells]] if stated else readings(cells)
-        if not ways:
-            tell(f"{name}: the times in {title!r} cannot be read, so the file's order is kept. Give --time-format.")
-            return
-        by_ticket = [[[next(each) for _ in group.rows] for group in groups] for each in map(iter, ways)]
-        orders = [time_order(times) for times in by_ticket]
-        reorder = "order" not in self.senders.keep
-        if len(ways) > 1:
-            remedy = "Give their layout, as in --time-format '%d/%m/%Y %H:%M'."
-            if reorder and any(other != orders[0] for other in orders):
-                raise ValueError(f"{name}: the dates in {title!r} could have the day or the month first. {remedy}")
-            tell(f"{name}: the dates in {title!r} could have the day or the month first, so no week is known. {remedy}")
-        unsorted = 0
-        for group, times, order in zip(groups, by_ticket[0], orders[0], strict=True):
-            first = times[order[0]] if order else next((time for time in times if time is not None), None)
-            group.date = as_date(first) if len(ways) == 1 else None
-            if order is None and stated:
-                group.fault = self._time_fault(group, times)
-            elif order is None:
-                unsorted += sum(time is not None for time in times) > 1
-            elif reorder and order != sorted(order) and not _crosses_midnight(times):
-                group.rows = [group.rows[index] for index in order]
-                self.changes["order"] += 1
-        if unsorted and reorder:
-            tell(f"{name}: {unsorted:,} ticket(s) keep the file's order: some of their times are blank or unlike.")
-
-    def _time_fault(self, group: _Group, times: list[object]) -> str:
-        if None not in times:
-            return "its times mix numbers, dates, and dates with a time zone. Write them all alike."
-        row = group.rows[times.index(None)][0]
-        return (
-            f"the time {row.cells[self.columns.times[-1]]!r:.60} on {self.table.unit} {row.line} cannot be read. Use "
-            "ISO 8601, or give its layout, as in --time-format '%d/%m/%Y %H:%M'."
-        )
-
-    def _ticket(self, group: _Group, position: int, labels: LabelColumns | None) -> Ticket | None:
+    def _ticket(self, group: TicketRows, position: int, labels: LabelColumns | None) -> Ticket | None:
         table, columns = self.table, self.columns
         first = min((row for row, _ in group.rows), key=lambda row: row.line)
         data = Checked(id=None if columns.id is None else first.cells[columns.id])
@@ -220,8 +199,3 @@ class ExportReader:
         except ValueError as error:
             ticket.fault = str(error)
         return ticket
-
-
-def _crosses_midnight(times: list[Any]) -> bool:
-    """Times of day alone, far apart, may be those of two days."""
-    return getattr(times[0], "year", None) == 1900 and (max(times) - min(times)).total_seconds() > 12 * 3600

@@ -173,6 +173,8 @@ def _read_memory(source: Source) -> Iterator[Record]:
         raise TypeError(
             f"A source is a path, a list of records, a DataFrame or a Dataset, not {type(source).__name__}."
         )
+    if isinstance(source, pandas.DataFrame) and all(name and name not in source for name in source.index.names):
+        source = source.reset_index()  # a named index is a column too
     for position, data in enumerate([source] if is_row(source) else as_records(source)):
         if is_row(data):  # pandas fills gaps with values of its own
             data = {key: None if pandas.isna(value) is True else value for key, value in data.items()}
@@ -249,7 +251,10 @@ def _read_json(text: TextIO, name: str) -> Iterator[Record]:
         return
     opening = first[1].removeprefix(BOM).strip()
     # A line that is only a list of messages. The rows of an export would also name their ticket.
-    bare_chat = re.match(rb'\[\s*{\s*"(role|content|from)"(?![^{}]*"(ticket|conversation)_?[iI]d")', opening)
+    bare_chat = re.match(
+        rb'\[\s*{\s*"(role|content|from)"(?![^{}]*"(ticket|conversation|dialogue|chat|thread|case|session)_?[iI]d")',
+        opening,
+    )
     if bare_chat or not (opening.startswith(b"[") or opening == b"{"):
         for position, (number, line) in enumerate(chain([first], lines)):
             yield _parse(line, f"{name}, line {number}", position)

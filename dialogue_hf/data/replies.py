@@ -5,14 +5,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from irrgn_hf.items import ANSWER_KEYS, CANDIDATE_KEYS, DIALOGUE_KEYS, read_item
+from irrgn_hf.common_messages import MESSAGE_LISTS
+from irrgn_hf.common_processing import is_list
+from irrgn_hf.items import ANSWER_KEYS, CANDIDATE_KEYS, DIALOGUE_KEYS, PROMPT_KEYS, read_item
 from irrgn_hf.mutual import natural_key
 
 from .changes import tell_changes
+from .conventions import message_kind, plain_fields
 from .frames import read_workbook, table_of_records
 from .records import Checked, Record, Source, is_path, paths_of, read_records, source_name, suffix_of
 from .response_pairs import is_label_first, read_label_first
@@ -50,7 +52,7 @@ def _read_table(table: Table) -> Iterator[Record]:
     names = {"id": ["id"], "dialogue": _DIALOGUE_COLUMNS, "candidates": CANDIDATE_KEYS, "label": ANSWER_KEYS}
     numbered = sorted(filter(_ONE_CANDIDATE.fullmatch, table.header), key=lambda n: natural_key(n.replace("_", "")))
     if is_pair := not numbered and table.column(CANDIDATE_KEYS) is None:
-        names |= {name: [name] for name in _PAIR}
+        names |= {name: [name] for name in (*_PAIR, *PROMPT_KEYS)}
     columns = {key: index for key, each in names.items() if (index := table.column(each)) is not None}
     singles = [table.required_column(name) for name in numbered]
     if bare := {re.sub(r"_?[0-9]+$|_[a-z]$", "", name) for name in numbered} & set(table.header):
@@ -97,11 +99,20 @@ def _read_one(source: Source, encoding: str) -> Iterator[Record]:
             yield from chain([first], records)
 
 
-def _split_transcript(data: Checked) -> None:
-    """A dialogue that is one string of `Agent: text` lines becomes chat messages."""
+def _as_messages(data: Checked, changes: Counter[str]) -> None:
+    """Read a dialogue as analysis does: one string of `Agent: text` lines as messages, and without private notes."""
     for key, value in data.items():
-        if isinstance(value, str) and str(key).strip().lower() in (*DIALOGUE_KEYS, "conversation"):
+        if str(key).strip().lower() not in MESSAGE_LISTS:
+            continue
+        if isinstance(value, str):
             data[key] = transcript_chat(value) or value
+        elif is_list(value):
+            kinds = [
+                isinstance(turn, dict) and len(turn) > 2 and message_kind(plain_fields(turn), True, [])
+                for turn in value
+            ]
+            data[key] = [turn for turn, kind in zip(value, kinds, strict=True) if not kind]
+            changes.update(kind for kind in kinds if isinstance(kind, str))
 
 
 def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
@@ -111,8 +122,10 @@ def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
     for position, record in enumerate(records):
         record.position = position
         if isinstance(record.data, Checked):
-            with suppress(ValueError):  # whoever reads the record will report it
-                _split_transcript(record.data)
+            try:
+                _as_messages(record.data, changes)
                 changes.update(read_item(record.data).left_out)
+            except ValueError as error:
+                record.fault = record.fault or str(error)
         yield record
     tell_changes(source_name(path), changes, with_flags=False)

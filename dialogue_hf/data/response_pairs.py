@@ -10,19 +10,18 @@ from .records import Checked, Record, open_text, source_name
 from .tables import head, text_lines
 
 _LABEL = re.compile(r'"?([01])(?:\.0+)?(?:[Ee]\+0+)?"? *\t')
-_HEADER_WORD = re.compile(r"candidate|option|repl[yi]|response|chosen", re.IGNORECASE)
 
 
 def is_label_first(path: str | Path) -> bool:
     """Whether such lines start at the top, or below a title that is no header."""
     for line in head(path).decode("latin-1").splitlines()[:10]:
-        if _LABEL.match(line) or (_HEADER_WORD.search(line) and re.search("[\t,;|].", line.strip())):
+        if _LABEL.match(line) or re.search(r"\t|[,;|]\S", line.strip()):
             return bool(_LABEL.match(line))
     return False
 
 
 def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str | None, list[str], str]]:
-    """Yield each line's number, label, turns and candidate. A quote is text, unless a spreadsheet quoted the label too."""
+    """Yield each line's number, label, turns and candidate. A quote is text, unless the label is quoted too."""
     turns: list[str] = []
     for number, line in lines:
         _, *cells = map(str.strip, next(csv.reader([line], delimiter="\t")) if line[0] == '"' else line.split("\t"))

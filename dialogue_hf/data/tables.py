@@ -10,6 +10,8 @@ from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
+from dialogue_bert_hf.common_messages import SIDES, sender_key
+
 from ..terminal import printable
 from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name, suffix_of
 
@@ -61,7 +63,7 @@ class Table:
 def column_key(name: str) -> str:
     """Spell `Ticket ID`, `ticket-id` and `ticketId` as `ticket_id`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.sub(r"[\s_.-]+", "_", words.casefold()).strip("_")
+    return re.sub(r"[\s_.?()-]+", "_", words.casefold()).strip("_")
 
 
 def is_table(path: str | Path) -> bool:
@@ -103,14 +105,13 @@ def text_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
-    """Whether a row of several lines is really several rows: each line has a whole row's cells, and starts alike."""
+    """Whether a row of several lines is really several rows: each line has a whole row's cells."""
     lines = [line.split(separator) for line in separator.join(cells).splitlines() if line.strip()]
     if len(lines) < 2 or len(cells) < 2 or any(len(line) < len(cells) for line in lines):
         return False
-    # Prose holds commas, but then a space follows them.
-    is_prose = any(line[1].startswith(" ") for line in lines[1:]) or any("\n" in cell for cell in cells[:1])
-    shapes = {re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", line[0][:100])) for line in lines}
-    return separator == "\t" or (len(shapes) == 1 and not is_prose)
+    # A message may quote rows of its own, but those do not name a sender where this row does.
+    senders = [index for index, cell in enumerate(lines[0][: len(cells)]) if sender_key(cell[:50]) in SIDES]
+    return separator == "\t" or any(all(sender_key(line[index][:50]) in SIDES for line in lines) for index in senders)
 
 
 def _cells(lines: Iterator[str], separator: str, offset: int, name: str) -> Iterator[tuple[int, list[str]]]:

@@ -32,6 +32,13 @@ def rating_value(cell: str, what: str) -> int | None:
     return read_rating(cell, what)
 
 
+def are_codes(ratings: set[int], what: str) -> bool:
+    """Whether all of a column's ratings are Freshdesk's codes. If so, the user is told."""
+    if found := ratings <= set(CONVENTIONS["rating_codes"]) and bool(ratings - {100}):
+        tell(f"{what} holds Freshdesk's codes, which are read as -3 to 3.")
+    return found
+
+
 def _ratings_in(rows: Sequence[Row], index: int) -> set[int] | None:
     """Return a column's distinct ratings, or `None` if it holds anything else."""
     with suppress(ValueError):
@@ -74,11 +81,7 @@ class LabelColumns:
             usual = [name for name in CONVENTIONS["rating_columns"] if name in table.header]
             named = named or [("rating", name) for name in usual if _ratings_in(rows, table.header.index(name))][:1]
         rated = [(criterion, table.required_column(name)) for criterion, name in named]
-        codes, coded = set(CONVENTIONS["rating_codes"]), set()
-        for _, index in rated:
-            if (found := _ratings_in(rows, index) or set()) <= codes and found - {100}:
-                tell(f"{table.name}: {table.header[index]!r} holds Freshdesk's codes, which are read as -3 to 3.")
-                coded.add(index)
+        coded = {i for _, i in rated if are_codes(_ratings_in(rows, i) or set(), f"{table.name}: {table.header[i]!r}")}
         labelled = [table.required_column(name) for name in options.label_columns or labels]
         return cls(table.header, labelled, rated, coded, table.name, table.unit)
 
@@ -130,3 +133,14 @@ def check_for_stray_ratings(records: Sequence[Record]) -> None:
                 f"{getattr(record, 'rating_places', {}).get(stray[0], record.where)}: the rating {stray[0]} lies far "
                 f"from the others, which run from {usual[0]} to {usual[-1]}. Correct it, or give --scale LOW HIGH."
             )
+
+
+def check_for_mixed_scales(tickets: Sequence[Any]) -> None:
+    """Refuse files whose ratings lie on different scales, such as good and bad in one and 1 to 5 in another."""
+    given: dict[str, set[int]] = defaultdict(set)
+    for ticket in tickets:
+        given[ticket.source].update(ticket.rating_places)
+    spans = {source: (min(ratings), max(ratings)) for source, ratings in given.items() if ratings}
+    if any(max(ends) - min(ends) > 2 for ends in zip(*spans.values(), strict=True)):
+        found = ", ".join(f"{low} to {high} in {source}" for source, (low, high) in spans.items())
+        raise ValueError(f"The ratings run from {found}. Train on one scale or, if it is one, give --scale LOW HIGH.")

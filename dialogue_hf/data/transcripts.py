@@ -17,30 +17,47 @@ _DETAIL_WORDS = frozenset(CONVENTIONS["detail_words"])
 _DAY = r"(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|[A-Z][a-z]{2,8} \d{1,2},? \d{4}|\d{1,2} [A-Z][a-z]{2,8} \d{4})"
 _CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?(?:Z| UTC| ?[+-]\d{2}:?\d{2})?"
 _TIME = rf"(?:{_DAY}[,T ]{{1,2}})?{_CLOCK}"
-_STAMP = rf"(?:\[{_TIME}\]|\({_TIME}\)|{_TIME})"
+_STAMP = rf"(?:[\[(][\w ,./-]{{0,30}}?{_CLOCK}[\])]|{_TIME})"
 _LINE = re.compile(
-    rf"(?:(?P<before>{_STAMP})\s*[-–|]?\s*)?\*{{0,2}}(?P<name>[^\W\d][^:：]{{0,79}}?|\+?\d[\d ()-]{{6,20}})"
-    rf"(?:\s*(?P<after>\[{_TIME}\]|\({_TIME}\)))?(?:\*\*)?[:：](?!//)(?!(?<=\d:)\d)(?:\*\*)?(?P<text>.*)"
+    rf"(?:(?P<before>{_STAMP})\s*[-–|]?\s*)?(?:\*\*|\[(?=[^\]:]+\]:))?"
+    r"(?P<name>[^\W\d][^:：]{0,79}?|\+?\d[\d ()-]{6,20})(?:(?<![\w\]]\])\](?=:))?"
+    rf"(?:(?: -)?\s*(?P<after>{_STAMP}))?(?:\*\*)?[:：](?!//)(?!(?<=\d:)\d)(?:\*\*)?(?P<text>.*)"
 )
 _PARTICLES = {"de", "da", "van", "von", "der", "den", "la", "del", "bin", "al", "from", "at"}
 
 
-def _role_in(name: str) -> str:
-    """`Agent Maria` and `Visitor 5521` are known by their first word, and `Support Agent` by both."""
-    role = name.split()[0]
-    return role if sender_key(role) in SIDES and _is_name(name) else name
+def _side_in(name: str) -> str | None:
+    """`Agent Maria` and `Visitor 5521` are known by their first word, unless another word names the other side."""
+    sides = [SIDES.get(sender_key(part)) for part in name.split()]
+    return sides[0] if len(set(sides) - {None}) == 1 else None
+
+
+def _is_detail(label: str) -> bool:
+    """`Order number` and `User ID` are, and `Tom Price` is not."""
+    words = re.sub(r"\(.*\)$", "", label).split()
+    found = [word.strip(".#").casefold() in _DETAIL_WORDS for word in words]
+    return any(found) and (found[0] or sender_key(words[0]) in SIDES or not label.istitle())
 
 
 def _is_name(label: str) -> bool:
-    """Whether the words before a colon read as a sender, and not as `Order number` or the start of a sentence."""
+    """Whether the words before a colon read as a sender, and not as the start of a sentence."""
     if re.search(r"\S@\S+\.\S", label):
         return len(label.split()) == 1 or label.endswith(">")
     words = re.sub(r"\(.*\)$", "", label).split()
-    if not 0 < len(words) <= 4 or any(word.strip(".#").casefold() in _DETAIL_WORDS for word in words):
-        return False
-    if re.search(r"[,!?，。/]", "".join(words)):
+    if not 0 < len(words) <= 4 or re.search(r"[!?，。/]", "".join(words)):
         return False
     return len(words) == 1 or all(not word[0].islower() or word in _PARTICLES for word in words)
+
+
+def _opens_message(match: re.Match[str], senders: Senders, repeats: int, timed: bool) -> bool:
+    name = match["name"].strip()
+    if match["before"] or senders.known(name, True):
+        return True
+    if _is_detail(name):  # `Model:` is a sender only where it keeps answering
+        return bool(senders.known(name)) and repeats > 1
+    if senders.known(name) or match["after"]:
+        return bool(senders.known(name)) or _is_name(name)
+    return not timed and (_is_name(name) or (repeats > 1 and len(name.split()) <= 3))
 
 
 def split_transcript(text: str, senders: Senders) -> list[tuple[int, str, list[str]]]:
@@ -56,12 +73,10 @@ def split_transcript(text: str, senders: Senders) -> list[tuple[int, str, list[s
     messages: list[tuple[int, str, list[str]]] = []
     timed = False
     for number, (line, match) in enumerate(zip(lines, matches, strict=True), 1):
-        name, stamped = (match["name"].strip(), bool(match["before"] or match["after"])) if match else ("", False)
-        is_detail = not _DETAIL_WORDS.isdisjoint(name.casefold().split())
-        recurs = bool(match and repeats[match["name"]] > 1 and len(name.split()) <= 3 and not is_detail)
-        if match and (stamped or senders.known(name) or (not timed and (_is_name(name) or recurs))):
-            timed = timed if any(sender for _, sender, _ in messages[:2]) else stamped
-            messages.append((number, name, [match["text"].strip()]))
+        if match and _opens_message(match, senders, repeats[match["name"]], timed):
+            if not any(sender for _, sender, _ in messages[:2]):
+                timed = bool(match["before"] or match["after"])
+            messages.append((number, match["name"].strip(), [match["text"].strip()]))
         elif line.strip():
             if not messages:
                 messages.append((number, "", []))
@@ -75,7 +90,7 @@ def transcript_messages(text: str, senders: Senders) -> list[Message]:
     for number, name, lines in split_transcript(text, senders):
         if not name:
             raise ValueError(f"Line {number} names no sender. Start it with customer: or helpdesk:")
-        side = senders.side(name, senders.known(_role_in(name)))
+        side = senders.side(name, _side_in(name))
         if side is None:
             raise ValueError(f"Line {number} has the {unknown_senders([name])} If it continues a turn, indent it.")
         messages.append(Message(name, side, "\n".join(lines).strip()))

@@ -6,16 +6,21 @@ from dataclasses import replace
 from ..data.columns import holds_prose
 from ..data.exports import Ticket
 from ..data.redaction import redact
+from ..data.tables import column_key
 
-MAX_PLAIN_WORDS = 4  # a longer value is taken for someone's own words
+MAX_PLAIN_WORDS, MAX_PLAIN_BYTES = 4, 40  # a longer value is taken for someone's own words
 
 
 def _without_prose(title: str, cell: str) -> str:
-    return "" if holds_prose(title) or len(cell.split()) > MAX_PLAIN_WORDS or len(cell) > 60 else cell
+    return (
+        ""
+        if holds_prose(title) or len(cell.split()) > MAX_PLAIN_WORDS or len(cell.encode()) > MAX_PLAIN_BYTES
+        else cell
+    )
 
 
 def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
-    """Return a copy of the ticket for output. Its id stays, because results are joined by it."""
+    """Return a copy of the ticket for output. Ids stay, because results are joined by them."""
     if with_text and not redacted:
         return ticket
     mask: Callable[[str], str] = redact if redacted else str
@@ -26,7 +31,8 @@ def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
     def cell(title: str, value: str) -> str:
         if not title:  # the message's text, which is written from the message
             return ""
-        return value if value == ticket.id else mask(value if with_text else _without_prose(title, value))
+        is_key = value == ticket.id or (column_key(title).endswith("_id") and value.isdigit())
+        return value if is_key else mask(value if with_text else _without_prose(title, value))
 
     messages = []
     for message in ticket.messages:

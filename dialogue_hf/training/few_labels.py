@@ -19,7 +19,7 @@ from hub_cards.model_card import RunFacts, render_card
 from ..data.exports import Ticket
 from ..data.options import LabelledTicketOptions
 from ..data.records import Source, source_name
-from ..data.ticket_labels import check_for_stray_ratings
+from ..data.ticket_labels import check_for_mixed_scales, check_for_stray_ratings
 from ..data.tickets import read_tickets
 from ..inference.analysis import load_judge
 from ..inference.checks import CheckSpec, family_of, read_checks
@@ -96,6 +96,7 @@ def labelled_tickets(task: str, source: Source, options: LabelledTicketOptions, 
             f"more; thirty are better. {how}."
         )
     if task == "ratings" and not scale:
+        check_for_mixed_scales(tickets)
         check_for_stray_ratings(tickets)
     repeats = f" Of these, {len(found) - len(tickets):,} come twice and count once." * (len(found) > len(tickets))
     tell(f"{len(found):,} of {len(every):,} tickets have {task}, and the others are passed over.{repeats}")

@@ -1,6 +1,7 @@
 """A run's folder: what it may already hold, and how a new model takes the old one's place."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +16,14 @@ from ..output import writing_in
 # Checkpoints older than this file are an earlier run's, in the same folder.
 START_MARK = ".run_started"
 STAGING = ".new_model"
-RESULT_FILES = ("all_results.json", "*predictions.tsv", "*predictions.json", "ablation.json", "ablation.md")
+RESULT_FILES = ("*predictions.tsv", "*predictions.json", "ablation.json", "ablation.md")
+# Files that a user may have replaced with their own, and what ours hold.
+SIGNATURES = {
+    "README.md": rb"\n- dialogue-hf\r?\n",
+    "handler.py": rb"Each model repository gets a copy of this file",
+    "requirements.txt": rb"\Atorch\S+\s+transformers\S+\s*\Z",
+}
+STALE_FILES = (*WEIGHTS, "vocab.txt", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json")
 
 
 def last_whole_checkpoint(folder: str) -> str | None:
@@ -46,12 +54,16 @@ def _foreign_entries(folder: Path) -> Iterator[str]:
     has_model = _holds_our_model(folder)
     is_output = has_model or (folder / START_MARK).exists()
     for path in sorted(folder.iterdir()):
-        if path.name == "README.md":
-            ours = has_model and b"\n- dialogue-hf" in path.read_bytes()  # the tag in a card's header
-        elif matches(path.name, ["checkpoint-*"]):
-            ours = _holds_our_model(path) or not _is_json(path / "config.json")  # one that was cut short has none
+        if path.name in SIGNATURES:
+            ours = has_model and bool(re.search(SIGNATURES[path.name], path.read_bytes()))
+        elif matches(path.name, ["checkpoint-*"]):  # one that was cut short has no whole config or state
+            ours = _holds_our_model(path) or not any(
+                _is_json(path / name) for name in ("config.json", "trainer_state.json")
+            )
         elif path.name.startswith(".") or matches(path.name, RESULT_FILES):
             ours = True
+        elif path.name == "all_results.json":  # a run that only evaluates writes it beside its predictions
+            ours = is_output or any(folder.glob("*predictions.*"))
         else:
             ours = has_model if matches(path.name, MODEL_FILES) else is_output
         if not ours:
@@ -112,6 +124,6 @@ def new_model_in(folder: Path, is_writer: bool = True) -> Iterator[Path]:
     (staging / ".whole").touch()
     (folder / "config.json").unlink(missing_ok=True)
     for path in list(folder.iterdir()):  # other shards, or another tokenizer's files, would be loaded with the new ones
-        if matches(path.name, [*WEIGHTS, "vocab.*", "merges.txt", "added_tokens.json", "special_tokens_map.json"]):
+        if matches(path.name, STALE_FILES):
             path.unlink()
     _move_in(folder)

@@ -13,8 +13,9 @@ from scipy import optimize, special, stats
 from ..evaluation import agreement
 
 FOLDS = 5
-# A richer head must be better by this many standard errors, so that a few noisy labels cannot spoil the start.
-STANDARD_ERRORS = 1.5
+# A richer head must be better by so many standard errors: by many while a few noisy labels could spoil the start.
+STANDARD_ERRORS = {"few": 1.5, "many": 0.5}
+MANY_TICKETS = 100
 FEWEST_FOR_VECTORS = 60  # rows
 
 
@@ -80,7 +81,8 @@ class Target:
         tickets = np.unique(self.tickets[rows], return_inverse=True)[1]
         losses = {head: np.bincount(tickets, self.losses(self.held_out(head, rows, seed), rows)) for head in heads}
         gains = {head: losses[heads[0]] - loss for head, loss in losses.items()}
-        clear = [head for head, gain in gains.items() if gain.mean() > STANDARD_ERRORS * stats.sem(gain)]
+        errors = STANDARD_ERRORS["many" if tickets.max() >= MANY_TICKETS else "few"]
+        clear = [head for head, gain in gains.items() if gain.mean() > errors * stats.sem(gain)]
         return max(clear, key=lambda head: gains[head].mean(), default=heads[0])
 
     def logit_layer(self, head: Head, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

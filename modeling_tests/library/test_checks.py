@@ -184,6 +184,7 @@ def test_a_quiet_night_is_no_error_with_the_flag(text, cli, tmp_path):
         ("Write to a.b+c@example.co.uk.", "Write to [email]."),
         ("Ring +44 20 7946 0958 or (212) 555-0142", "Ring [phone] or [phone]"),
         ("Card 4111 1111 1111 1111 12/29, or 378282246310005", "Card [card] 12/29, or [card]"),
+        ("order 1234 4111 1111 1111 1111 on 04.03.2026", "order 1234 [card] on 04.03.2026"),
         ("Order 48213 of 2026-03-02 09:00", "Order 48213 of 2026-03-02 09:00"),
     ],
 )
@@ -194,7 +195,9 @@ def test_redaction(text, masked):
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "tickets", "html"])
 def test_no_output_holds_what_was_masked_or_left_out(kind, cli, tmp_path):
     row = "1,ann@example.com,{},my kettle,incoming\n"
-    (tmp_path / "in.csv").write_text("id,sender,Said,subject,direction\n" + row.format("<p>leaks +442079460958</p>"))
+    (tmp_path / "in.csv").write_text(
+        "ticket_id,sender,Said,Ticket subject,direction\n" + row.format("<p>leaks +442079460958</p>")
+    )
     analyze = ["analyze", tmp_path / "in.csv", "--format", kind, "--text-column", "said"]
     masked, bare = cli(*analyze, "--redact").out, cli(*analyze, "--no-text").out
     assert ("ann@" in masked, "7946" in masked, "kettle" in masked) == (False, False, True)

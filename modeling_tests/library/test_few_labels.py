@@ -126,3 +126,13 @@ def test_too_few_or_equal_ratings_and_a_users_folder_are_refused(encoder, tmp_pa
         train([3] * 9)
     with pytest.raises(ValueError, match="did not write"):
         train([1, 2] * 5, ".")
+
+
+def test_files_with_different_scales_are_refused(tmp_path):
+    for name, ratings in (("a", ["good", "bad"] * 3), ("b", [1, 5, 4])):
+        write_lines(
+            tmp_path / name,
+            [{"turns": [{"role": "user", "content": name * n}], "rating": r} for n, r in enumerate(ratings, 1)],
+        )
+    with pytest.raises(ValueError, match=r"0 to 1 in .*a, 1 to 5 in"):
+        dhf.train("ratings", [tmp_path / "a", tmp_path / "b"], tmp_path / "model")

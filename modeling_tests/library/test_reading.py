@@ -270,6 +270,7 @@ def test_ranking_and_analysis_read_the_same_chat_logs(record):
             "messages": [USER, REPLY],
         },
         {"chosen": "\n\nHuman: hi\n\nAssistant: yes", "rejected": "\n\nHuman: hi\n\nAssistant: no"},
+        {"question": "hi", "system": "x", "chosen": "yes", "rejected": "no"},
         {"chosen": "hi yes", "rejected": "hi no"},
     ],
 )
@@ -333,3 +334,86 @@ def test_a_broken_json_line_names_its_column_once(tmp_path):
     path.write_text('{"dialogue": "a\n')
     with pytest.raises(ValueError, match=r"\(Invalid control character at column 16\)"):
         dhf.read_replies(path)
+
+
+def message(text):
+    return turns(dhf.read_tickets([{"id": 1, "sender": "user", "text": text}])[0])[0][1]
+
+
+def test_only_real_history_is_cut():
+    own = "Hi,\nOn Monday you promised a refund.\nI am cancelling."
+    assert message(f"{own}\n\nOn Mon, 4 Mar 2024, Support <s@example.com> wrote:\n> We will refund.") == own
+    assert message("Change it.\nFrom: London\nDate: 3 March\nTo: Paris\nPlease").endswith("Please")
+    assert message("<p>I get:</p><blockquote>code 51</blockquote>") == "I get:\ncode 51"
+    assert message("<p>This</p><blockquote>code 51</blockquote><p>Why?</p>") == "This\ncode 51\nWhy?"
+    assert message("<p>No.</p><p>On 4 Mar, Bo wrote:</p><blockquote>a<blockquote>b</blockquote></blockquote>") == "No."
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Customer Support: yes",
+        "Tom Price: yes",
+        "Lopez, Maria: yes",
+        "[Agent]: yes",
+        "Agent 10:33 AM: yes",
+        "[Mar 4, 10:33] Agent: yes",
+    ],
+)
+def test_more_ways_to_name_the_helpdesk(line):
+    assert turns(read_transcript(f"Customer: hi\n{line}", TicketOptions(other_senders="helpdesk"))) == CHAT
+
+
+def test_details_that_are_also_roles_stay_in_their_message():
+    text = "User: it broke\nModel: 12\nContact: 555\nTool: drill\nSystem: old\nAgent: yes"
+    assert [side for side, _ in turns(read_transcript(text))] == ["customer", "helpdesk"]
+    assert dhf.read_replies({"dialogue": text, "candidates": ["a"]})[0]["dialogue"][0]["content"].endswith("old")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,sender,text,Public?\n1,user,hi,yes\n1,agent,secret,no\n1,agent,yes,yes\n",
+        "id,sender,text,Private Note\n1,user,hi,\n1,agent,secret,true\n1,agent,yes,false\n",
+        "id,sender,text,comment_type\n1,user,hi,\n1,agent,x,Internal comment\n1,agent,x,PrivateNote\n1,agent,yes,\n",
+        "id,sender,text,type\n1,user,hi,Internal\n1,agent,yes,Internal\n",
+        "id,author,author_role,text\n1,Ai,end-user,hi\n1,Lead,agent,yes\n",
+        "id,sender,direction,text\n1,Tom (Admin),inbound,hi\n1,Maria (Lead),outbound,yes\n",
+        "id,sender,direction,text\n1,customer,inbound,hi\n1,agent,inbound,yes\n",
+        "id,message_type,text\n1,0.0,hi\n1,2.0,Assigned\n1,1.0,yes\n",
+        "id,sender,text,time\n1,user,hi,12:59\n1,agent,yes,1:02\n",
+        "id,sender,text,time\n1,user,hi,30\n1,agent,yes,12\n",
+        "id,sender,text,Created at (UTC),comment_time\n1,agent,yes,2026-03-01,2026-03-02 10:00\n"
+        "1,user,hi,2026-03-01,2026-03-02 09:00\n",
+    ],
+)
+def test_columns_that_could_mislead(text, read):
+    assert list(map(turns, read(text))) == [CHAT]
+
+
+def test_an_agents_name_is_kept_beside_the_role_and_a_message_may_quote_rows(read):
+    (ticket,) = read(
+        'id,author_type,author_name,body\n1,user,,"These fail:\n12,Jo,Li,x\n13,Al,Wu,y"\n1,admin,Maria,yes\n'
+    )
+    assert [turn["name"] for turn in ticket["turns"]] == ["user", "Maria"]
+
+
+def test_a_helpdesks_json_has_notes_sides_html_times_and_codes_too():
+    messages = [
+        {"sender": "user", "message_type": "outgoing", "body": "<p>yes</p>", "createdAt": "2026-03-02T10:00"},
+        {"sender": "user", "isPrivate": True, "body": "secret", "createdAt": "2026-03-02T09:30"},
+        {"sender": "contact", "body": "hi", "createdAt": "2026-03-02T09:00"},
+    ]
+    (ticket,) = dhf.read_tickets([{"messages": messages, "rating": -103}])
+    assert (turns(ticket), ticket["date"], ticket["annotations"]) == (CHAT, "2026-03-02", [{"quality": {"rating": -3}}])
+    assert "secret" not in str(dhf.read_replies([{"messages": messages, "candidates": ["a"]}]))
+
+
+def test_a_messages_own_id_is_no_tickets(tmp_path):
+    messages = [{"id": "m1", **USER}, {"id": "m2", **REPLY}]
+    (tmp_path / "in.json").write_text(json.dumps([USER, REPLY], indent=1))
+    for source in (messages, pd.DataFrame(messages).assign(ticket_id=7).set_index("ticket_id"), tmp_path / "in.json"):
+        assert list(map(turns, dhf.read_tickets(source))) == [CHAT]
+    (tmp_path / "in.tsv").write_text("id\tdialogue\tA\tB\n0\thi\ta\tb\n")
+    with pytest.raises(ValueError, match="no header"):
+        dhf.read_replies(tmp_path / "in.tsv")

@@ -36,7 +36,7 @@ def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("name", ["README.md", "config.json", "model.safetensors", "notes.txt"])
+@pytest.mark.parametrize("name", ["README.md", "config.json", "model.safetensors", "notes.txt", "all_results.json"])
 def test_a_folder_with_a_users_own_file_is_refused(name, train, out):
     out.mkdir()
     (out / name).write_text("{}")
@@ -47,7 +47,10 @@ def test_a_folder_with_a_users_own_file_is_refused(name, train, out):
 
 def test_our_own_output_trains_again_and_keeps_the_old_model_until_the_new_is_whole(train, out, monkeypatch):
     train()
-    (out / "notes.txt").write_text("mine")
+    (out / "requirements.txt").write_text("mine")
+    with pytest.raises(ValueError, match=r"did not write \(requirements"):
+        train()
+    (out / "requirements.txt").rename(out / "notes.txt")
     train("--num_edge_types", 2)
     before = contents(out)
     assert (before["notes.txt"], json.loads(before["config.json"])["num_edge_types"]) == (b"mine", 2)
