@@ -67,6 +67,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "setuptools>=77",
             "types-PyYAML",
         ],
     },

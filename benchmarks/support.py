@@ -141,7 +141,7 @@ def speed(data: Path, limit: int | None) -> None:
     with open_output(path) as stream:
         stream.writelines(json.dumps(record) + "\n" for record in records)
     start = time.perf_counter()
-    outputs = ["--output", KEPT / "maia.html", "--also", KEPT / "maia.results.jsonl"]
+    outputs: list[Any] = ["--output", KEPT / "maia.html", "--also", KEPT / "maia.results.jsonl"]
     subprocess.run([sys.executable, "-m", "dialogue_cli", "analyze", path, *outputs], check=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
     print(f"{len(records)} chats to a report: {time.perf_counter() - start:.0f} s, {peak:.1f} GiB")

@@ -79,6 +79,10 @@ def turn_list(record: Any) -> list[Any]:
 
 
 def _read_turn(turn: Any, what: str) -> tuple[str, str] | None:
+    # DialEval's own shape, in which the file readers hand over every turn, needs none of the general reader's search.
+    if type(turn) is dict and len(turn) == 2 and turn.get("sender") in SENDERS and type(turn.get("utterances")) is list:
+        parts = as_list(turn["utterances"], f"{what}'s text", MAX_UTTERANCES)
+        return turn["sender"], " ".join([as_text(part, f"an utterance of {what}") for part in parts])
     message = read_message(turn, what)
     if message.left_out:
         return None

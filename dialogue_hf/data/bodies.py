@@ -16,6 +16,7 @@ _HTML = re.compile(
     rf"\A<(?:[a-z]\w*|!doctype|!--)[\s>/].*?{_CLOSING}|\A<(?:p|div)[\s>].*>\Z|\S{_CLOSING}\Z|[\w,.!?]<br ?/?>[\w<\n]",
     re.IGNORECASE | re.DOTALL,
 )
+_EDGE = re.compile(rf"<(?=/?(?:{_BLOCKS}|br|hr)\b)", re.IGNORECASE)
 _QUOTES = ",".join(CONVENTIONS["quote_selectors"])
 _HISTORY = re.compile(rf"^(?:{'|'.join(CONVENTIONS['history_headers'])})[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _QUOTE_HEADER = re.compile(rf"^(?:{'|'.join(CONVENTIONS['quote_headers'])})\s*(?=^>|\Z)", re.MULTILINE)
@@ -31,14 +32,14 @@ def _from_html(body: str, keep_quotes: bool) -> tuple[str, bool]:
     if body.count("<") > MAX_TAGS:
         raise ValueError(f"its HTML has over {MAX_TAGS:,} tags. Export the plain text, or give --keep html.")
     # The parser's text runs blocks together, so each one's edge is marked with a line separator.
-    tree = LexborHTMLParser(re.sub(rf"(?=</?(?:{_BLOCKS}|br|hr)\b)(?<!\A)", "\u2028", body, flags=re.IGNORECASE))
+    tree = LexborHTMLParser(body[0] + _EDGE.sub("\u2028<", body[1:]))
     tree.strip_tags(["script", "style", "title"])
     whole = _html_text(tree.body)
     if keep_quotes or not re.search("quote|cite|gmail", body, re.IGNORECASE):
         return whole, False
-    for node in tree.css(_QUOTES):
+    for node in (marked := tree.css(_QUOTES)):
         node.decompose(recursive=False)
-    own = _html_text(tree.body)
+    own = _html_text(tree.body) if marked else whole
     # An unmarked quotation is history if it ends the message, unless words such as "I get this error:" lead to it.
     for quoted in map(_html_text, tree.css("blockquote:not(blockquote *)")[-1:]):
         before = own.removesuffix(quoted).strip()

@@ -48,12 +48,13 @@ class ExportReader:
         self.speakers: set[tuple[str, str]] = set()
         self.staff: set[tuple[int, str]] = set()  # senders, by column, who would be customers in another product
         self.varying: set[int] = set()  # the columns that differ within some ticket
-        self.side_of, self.name_in = cache(self._side_of), cache(self._name_in)
+        # An export has few senders and kinds of row, so each is worked out once.
+        self.side_of, self.name_in, self.kind_in = cache(self._side_of), cache(self._name_in), cache(self._kind_in)
 
     def tickets(self) -> Iterator[Ticket]:
         rows = self._all_rows()
-        labelled = isinstance(self.options, LabelledTicketOptions)
-        labels = LabelColumns.find(self.table, self.options, rows) if labelled else None  # type: ignore[arg-type]
+        options = self.options
+        labels = LabelColumns.find(self.table, options, rows) if isinstance(options, LabelledTicketOptions) else None
         groups: dict[object, TicketRows] = {}
         for number, row in enumerate(rows, 1):
             key = number if self.columns.id is None else id_key(row.cells[self.columns.id]) or number
@@ -97,7 +98,7 @@ class ExportReader:
         doubtful = {*columns.sides, *columns.kinds.values(), *(index for each in columns.times for index in each)}
         for row in rows if columns.id is not None else ():
             first = firsts.setdefault(row.cells[columns.id or 0], row.cells)
-            self.varying.update(index for index in doubtful - self.varying if row.cells[index] != first[index])
+            self.varying.update([index for index in doubtful if row.cells[index] != first[index]])
         for name in CONVENTIONS["vague_columns"] if len(firsts) < len(rows) else ():
             if columns.kinds.get(name) not in self.varying:
                 columns.kinds.pop(name, None)
@@ -120,6 +121,9 @@ class ExportReader:
         others = senders.others if any(names) else None
         return next(filter(None, [*flagged, *roles, *sure, *named, *marked.values(), others]), None)
 
+    def _kind_in(self, cells: tuple[str, ...], has_text: bool) -> str | None:
+        return kind_of(dict(zip(self.columns.kinds, cells, strict=True)), has_text, self.senders.keep)
+
     def _name_in(self, names: tuple[str, ...]) -> str:
         """Return a person's name where the row has one, and else its role."""
         roles = [self.table.header[index] in CONVENTIONS["role_columns"] for index in self.columns.senders]
@@ -129,8 +133,8 @@ class ExportReader:
     def _messages(self, row: Row, number: int) -> list[Message]:
         """Return a row's messages. Anything wrong with it becomes the row's fault."""
         columns, cells, keep = self.columns, row.cells, self.senders.keep
-        names, text = tuple(cells[index] for index in columns.senders), cells[columns.texts[0]]
-        marks = tuple(cells[index] for index in columns.sides)
+        names, text = tuple([cells[index] for index in columns.senders]), cells[columns.texts[0]]
+        marks = tuple([cells[index] for index in columns.sides])
         sender = self.name_in(names)
         messages = [Message(sender, IGNORE, text, number, cells=cells)]
         if row.fault:
@@ -138,7 +142,7 @@ class ExportReader:
         try:
             if columns.id is not None and not cells[columns.id]:
                 raise ValueError("its id is blank. Fill it in on every row.")
-            if columns.kinds and (kind := kind_of({k: cells[i] for k, i in columns.kinds.items()}, bool(text), keep)):
+            if kind := self.kind_in(tuple([cells[index] for index in columns.kinds.values()]), bool(text)):
                 self.changes[kind] += 1
                 messages[0].left_out = kind
                 return messages
@@ -192,10 +196,8 @@ class ExportReader:
                 ticket.fields[table.titles[index]] = next((cells[index] for cells in shown if cells[index]), "")
             if labels:
                 rows = [row for row, messages in group.rows for _ in messages]
-                data["annotations"], ticket.rating_places = (
-                    labels.annotations(rows, ticket.messages),
-                    labels.places(rows),
-                )
+                data["annotations"] = labels.annotations(rows, ticket.messages)
+                ticket.rating_places = labels.places(rows)
         except ValueError as error:
             ticket.fault = str(error)
         return ticket

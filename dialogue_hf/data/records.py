@@ -100,7 +100,8 @@ def _check_id(value: Any) -> None:
 
 def id_key(value: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" are one id."""
-    return re.sub(r"^([0-9]+)\.0$", r"\1", str(value).strip())
+    text = str(value).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
 def unique(records: Iterable[R]) -> Iterator[R]:

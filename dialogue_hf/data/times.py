@@ -23,11 +23,14 @@ _LAYOUTS = [
 
 def read_time(text: str, layout: str | None = None) -> datetime | Decimal | None:
     """Read a time in this layout or, without one, as ISO 8601 or a plain number. `None` if it is neither."""
-    with suppress(ValueError, re.error):  # the second is strptime's answer to a directive given twice
+    try:
         if layout:
             return datetime.strptime(text, layout)
-        return Decimal(text) if _NUMBER.fullmatch(text) else datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text))
-    return None
+        if _NUMBER.fullmatch(text):
+            return Decimal(text)
+        return datetime.fromisoformat(f"{text[:-3].rstrip()}Z" if text.endswith("UTC") else text)
+    except (ValueError, re.error):  # the second is strptime's answer to a directive given twice
+        return None
 
 
 def _in_layout(cells: Sequence[str], layout: str) -> list[Any] | None:

@@ -2,6 +2,7 @@
 
 import html
 import io
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -29,10 +30,11 @@ from ..reports.drawing import draw_decision, save_figure
 from ..reports.report import render_report
 
 MAX_TICKETS, MAX_UPLOAD = 500, "50mb"
+SENDER_FLAGS = re.compile(r"(Assign each|Name the \w+) with --[^.]*-senders\.")  # a remedy that this page lacks
 RANKING_COLUMNS = ["Score", "Option", "Reply"]
 
 
-def _alert(error: Exception) -> str:
+def _alert(error: object) -> str:
     style = "border:2px solid #c33;border-radius:6px;padding:.6rem;overflow-wrap:anywhere"
     return f'<p role="alert" style="{style}">{html.escape(str(error))}</p>'
 
@@ -108,13 +110,12 @@ def _support_tab(pipes: list[Any], device: Any) -> None:
         analyses = [analysis for analysis, _ in analyzer().analyses(tickets)]
         return "".join(render_report(analyses, overview=bool(export), run={"notices": notices}))
 
-    def analyze(chat: str, staff: str = "", export: str | None = None) -> str:
+    def show_report(chat: str, staff: str = "", export: str | None = None) -> str:
         try:
             page = report(chat, staff, export)
         except (ValueError, OSError) as error:
             text = str(error).replace(f"{Path(export).parent}/", "") if export else str(error)
-            hint = " On this page, write the staff's names under “Who is staff”." * ("-senders" in text)
-            return _alert(ValueError(text + hint))
+            return _alert(SENDER_FLAGS.sub("Write the staff's names under “Who is staff”.", text))
         page = html.escape(page.replace(f"{Path(export).parent}/", "") if export else page)
         frame = 'title="Result" sandbox="allow-scripts allow-downloads" style="width:100%;height:44rem;border:0"'
         return f'<iframe {frame} srcdoc="{page}"></iframe>'
@@ -125,8 +126,8 @@ def _support_tab(pipes: list[Any], device: Any) -> None:
         export = gr.File(label="Or a helpdesk's export, which is read in place of the chat", height=200)
     staff = gr.Textbox("", label="Who is staff", placeholder="Names, with commas between. All others are customers.")
     button, result = gr.Button("Analyze", variant="primary"), gr.HTML(elem_id="analysis")
-    button.click(analyze, [chat, staff, export], result, api_visibility="private")
-    gr.Button(visible=False).click(lambda chat: analyze(chat), chat, result, api_name="analyze")
+    button.click(show_report, [chat, staff, export], result, api_visibility="private")
+    gr.Button(visible=False).click(lambda chat: show_report(chat), chat, result, api_name="analyze")
 
 
 def build_demo(models: Sequence[str], device: str | None = None) -> gr.Blocks:

@@ -86,3 +86,9 @@ def test_a_pasted_chat_becomes_turns():
     ]
     with pytest.raises(ValueError, match="Line 1 names no sender"):
         read_transcript("hello")
+
+
+def test_the_routes_for_programs_keep_their_shapes(checkpoints):
+    routes = build_demo([checkpoints["irrgn"]]).get_api_info()["named_endpoints"]
+    shapes = {name: (len(route["parameters"]), len(route["returns"])) for name, route in routes.items()}
+    assert shapes == {"/rank": (2, 2), "/analyze": (1, 1)}

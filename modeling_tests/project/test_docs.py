@@ -24,9 +24,19 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 # The other pages use the models that training.md makes, and hub.md ends offline mode.
 ORDER = {"training.md": -1, "hub.md": 1}
 RECIPES = list(bundled_recipes().values())
-PROGRAMS = ("python", "dialogue-hf", "accelerate", "torchrun", "pip", "hf", "ruff", "mypy", "pytest")
+PROGRAMS = ("python", "dialogue-hf", "accelerate", "torchrun", "pip", "hf", "ruff", "lint-imports", "mypy", "pytest")
 # These install, log in, run this suite, or need a GPU, a corpus or twenty minutes.
-NOT_RUN = ("pip", "hf", "ruff", "mypy", "pytest", "benchmarks.gpu_checks", "benchmarks.speed", "benchmarks.support")
+NOT_RUN = (
+    "pip",
+    "hf",
+    "ruff",
+    "lint-imports",
+    "mypy",
+    "pytest",
+    "benchmarks.gpu_checks",
+    "benchmarks.speed",
+    "benchmarks.support",
+)
 TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
 RECORDER = """#!/bin/sh
 { printf '%s\\0' "${0##*/}" "$@"; cat; printf '\\1'; } >> "$CALLS"
