@@ -141,7 +141,7 @@ function row(ticket) {
     draw();
     $(`open-${ticket.place}`).focus();
   };
-  const open = {class: "link id", id: `open-${ticket.place}`, "aria-expanded": opened.has(ticket), "aria-controls": `chat-${ticket.place}`};
+  const open = {class: "link id", title: ticket.id, id: `open-${ticket.place}`, "aria-expanded": opened.has(ticket), "aria-controls": `chat-${ticket.place}`};
   return make("tr", {class: "row", onclick: toggle},
     make("th", {scope: "row"}, make("button", open, ticket.id)),
     hasRisk && make("td", {class: ticket.risk >= data.found ? "bad" : ""}, points(ticket.risk), meter(ticket.risk)),
