@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.9,<4"]
 DEMO = [*PLOTS, "gradio>=6.34,<7"]
+SERVE = ["fastapi>=0.168,<1", "prometheus-client>=0.27,<1", "uvicorn>=0.58,<1"]
 ONNX = ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"]
 
 setup(
@@ -54,12 +55,15 @@ setup(
         "plots": PLOTS,
         "demo": DEMO,
         "onnx": ONNX,
+        "serve": SERVE,
         "scatter": ["torch-scatter>=2.1.2,<3"],
-        "benchmark": [*ONNX, "sentence-transformers>=6.3,<7"],
+        "benchmark": [*ONNX, *SERVE, "sentence-transformers>=6.3,<7"],
         "dev": [
             *DEMO,
             *ONNX,
+            *SERVE,
             "build",
+            "cohere",
             "hypothesis",
             "import-linter",
             "mypy",

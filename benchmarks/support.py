@@ -29,6 +29,7 @@ from dialogue_hf.data.corpora import read_maia, read_uss
 from dialogue_hf.data.options import LabelledTicketOptions
 from dialogue_hf.evaluation.agreement import auc, measure_systems
 from dialogue_hf.inference.checks import NLI_MODELS, read_checks
+from dialogue_hf.inference.loading import SENTENCE_ENCODERS
 from dialogue_hf.output import open_output, replacing
 from dialogue_hf.training import few_labels
 from dialogue_hf.training.verdicts import result_lines, verdict
@@ -63,7 +64,7 @@ def show(title: str, scores: dict[str, Any]) -> None:
 def targets(task: str, records: Records, judge: Judge) -> tuple[Any, dict[str, Any]]:
     """The model and what it has to learn, as `train` makes them."""
     tickets = few_labels.labelled_tickets(task, records, LabelledTicketOptions(), None)
-    model, processor = few_labels.new_model(task, tickets, read_checks("default"), few_labels.ENCODERS["en"], None)
+    model, processor = few_labels.new_model(task, tickets, read_checks("default"), SENTENCE_ENCODERS["en"], None)
     processor.judge = judge
     return model, dict(few_labels.targets_of(model, processor, tickets))
 

@@ -29,10 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if not hasattr(args, "extra"):
             raise
-        print(
-            f'dialogue-hf: error: {error}. In the project\'s folder, run: pip install ".[{args.extra}]"',
-            file=sys.stderr,
-        )
+        remedy = f'In the project\'s folder, run: pip install ".[{args.extra}]"'
+        print(f"dialogue-hf: error: {error}. {remedy}", file=sys.stderr)
         return 1
     except (ValueError, OSError) as error:
         print(f"dialogue-hf: error: {printable(error)}", file=sys.stderr)

@@ -12,6 +12,7 @@ DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
 TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines, DialEval JSON, or -"
 LANGUAGE = "the tickets' language, such as de: any but en takes multilingual models"
+BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
 BATCH_OPTIONS = ["device", "batch_size", "batch_tokens", "skip_bad"]
 TICKET_OPTIONS = [item.name for item in dataclasses.fields(TicketOptions)]
@@ -36,7 +37,7 @@ def named(text: str) -> str:
     return text
 
 
-def _add_options(parser: argparse.ArgumentParser, options: Any) -> None:
+def _add_options(parser: argparse.ArgumentParser, options: Any = TicketOptions) -> None:
     group = parser.add_argument_group("a helpdesk's export")
     for item in dataclasses.fields(options):
         shape: dict[str, Any] = {"metavar": "NAME"}
@@ -67,6 +68,20 @@ def checks_of(args: argparse.Namespace) -> list[str]:
     return files + (getattr(args, "check", None) or [])
 
 
+def _add_bank(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--bank", metavar="FILE", help=f"{BANK} (default: the model's own)")
+    parser.add_argument("--vectors", metavar="FILE", help="keep the bank's vectors here, for a quick start next time")
+
+
+def _add_server(parser: argparse.ArgumentParser, port: int | None, extra: str) -> None:
+    parser.add_argument("--model", action="append", help="repeat for each task (default: untrained models)")
+    parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
+    parser.add_argument("--port", type=int, default=port, help=f"default: {port or 'the first free port from 7860'}")
+    parser.add_argument("--device", help=DEVICE)
+    parser.set_defaults(extra=extra)
+    _add_bank(parser)
+
+
 def _add_replies(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=REPLIES)
     parser.add_argument("--encoding", default="utf-8-sig", help="a CSV file's encoding (default: UTF-8)")
@@ -82,21 +97,27 @@ def _add_scoring(parser: argparse.ArgumentParser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="dialogue-hf", description="Rank replies, label turns and rate dialogues.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    judging = _add_checks, _add_options
 
-    def add(name: str, text: str, output: str | None = "write here, not to standard output") -> Any:
+    def add(name: str, text: str, *groups: Any, output: str | None = "write here, not to standard output") -> Any:
         command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         if output:
             command.add_argument("-o", "--output", metavar="PATH", help=output)
+        for add_group in groups:
+            add_group(command)
         return command
 
-    rank = add("rank", "rank each dialogue's candidate replies")
-    _add_replies(rank)
+    rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch)
     rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {DEFAULT_RANKER}, untrained)")
     rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
-    _add_batch(rank)
 
-    analyze = add("analyze", "find the support tickets that need a look, label their turns and rate them")
+    suggest = add("suggest", "find the best replies of a bank for each dialogue", _add_bank, _add_batch, _add_options)
+    suggest.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
+    suggest.add_argument("--model", help="what `train replies` wrote, or a sentence encoder (default: a small one)")
+    suggest.add_argument("--top-k", type=positive, default=3, metavar="K", help="default: 3")
+
+    analyze = add("analyze", "find the support tickets that need a look, label their turns and rate them", *judging)
     analyze.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     analyze.add_argument("--model", action="append", help="a nugget or quality model (default: the built-in checks)")
     analyze.add_argument("--format", choices=FORMATS, help="default: by --output's ending, else jsonl")
@@ -106,37 +127,38 @@ def build_parser() -> argparse.ArgumentParser:
     analyze.add_argument("--redact", action="store_true", help="mask e-mail addresses, phone and card numbers")
     analyze.add_argument("--no-text", dest="text", action="store_false", help="leave the messages' text out")
     analyze.add_argument("--allow-empty", action="store_true", help="take an export with no tickets for a quiet day")
-    _add_checks(analyze)
     _add_batch(analyze)
-    _add_options(analyze, TicketOptions)
 
-    train = add("train", "learn from the tickets that have ratings or turn labels", output=None)
-    train.add_argument("task", choices=["ratings", "labels"])
+    train = add(
+        "train", "learn replies from raw logs, or ratings or turn labels from a few tickets", _add_checks, output=None
+    )
+    train.add_argument("task", choices=["replies", "ratings", "labels"])
     train.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     train.add_argument("-o", "--output", metavar="DIR", required=True, help="a new folder, or an earlier model's")
     train.add_argument("--encoder", metavar="MODEL", help="default: a small sentence encoder for the language")
     train.add_argument("--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="default: the ratings' span")
-    train.add_argument("--seed", type=int, default=0, help="draws the folds")
+    train.add_argument("--seed", type=int, default=0, help="draws the folds, or the first weights and the batches")
+    train.add_argument("--bank", metavar="FILE", help=f"{BANK} (default: the replies that recur)")
+    train.add_argument("--epochs", type=float, metavar="N", help="for replies: the most passes over the logs")
+    train.add_argument("--accuracy", type=float, help="how often a confident reply should be right (default: 0.85)")
     train.add_argument("--device", help=DEVICE)
-    _add_checks(train)
     _add_options(train, LabelledTicketOptions)
 
     add("checks", "write the built-in checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
 
-    score = add("score", "give a run's official scores")
+    score = add("score", "give a run's official scores", _add_scoring)
     score.add_argument("run", metavar="RUN", help="a leaderboard file, the output of rank, or a DialEval submission")
     score.add_argument("gold", metavar="GOLD", help="the labelled records")
-    _add_scoring(score)
 
-    compare = add("compare", "give runs' bootstrap intervals and a paired significance test")
+    compare = add("compare", "give runs' bootstrap intervals and a paired significance test", _add_scoring)
     compare.add_argument("gold", metavar="GOLD", help="the labelled records")
     compare.add_argument("runs", metavar="RUN", nargs="+", help="runs as for score; one run gets only its interval")
     compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")
     compare.add_argument("--seed", type=int, default=0)
-    _add_scoring(compare)
 
-    explain = add("explain", "draw one IRRGN decision", "a .png, .svg or .pdf file (default: SVG to standard output)")
-    _add_replies(explain)
+    explain = add(
+        "explain", "draw one IRRGN decision", _add_replies, output="a .png, .svg or .pdf (default: SVG, printed)"
+    )
     explain.add_argument("--model", required=True, help="a trained IRRGN checkpoint")
     explain.add_argument("--id", help="the record to draw (default: the first)")
     explain.set_defaults(extra="plots")
@@ -157,10 +179,6 @@ def build_parser() -> argparse.ArgumentParser:
     publish.add_argument("--private", action="store_true", help="create private repositories, and refuse public ones")
     publish.add_argument("--dry-run", action="store_true", help="list what would be uploaded, without the network")
 
-    demo = add("demo", "serve a web page for trying models", output=None)
-    demo.add_argument("--model", action="append", help="repeat for each task (default: the untrained NLI ranker)")
-    demo.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
-    demo.add_argument("--port", type=int, help="default: the first free port from 7860")
-    demo.add_argument("--device", help=DEVICE)
-    demo.set_defaults(extra="demo")
+    _add_server(add("demo", "serve a web page for trying models", output=None), None, "demo")
+    _add_server(add("serve", "answer HTTP requests to rank, suggest and analyze", *judging, output=None), 8000, "serve")
     return parser

@@ -10,13 +10,15 @@ if TYPE_CHECKING:
     from .data.plain import read_replies, read_tickets
     from .evaluation.scores import compare, score
     from .inference.analysis import analyze
+    from .inference.bank import ReplyBank
     from .inference.loading import load
     from .inference.onnx_export import export
     from .inference.ranking import rank
     from .reports.writing import write_report
-    from .training.few_labels import train
+    from .training.tasks import train
 
 _HOMES = {
+    "ReplyBank": "inference.bank",
     "analyze": "inference.analysis",
     "compare": "evaluation.scores",
     "export": "inference.onnx_export",
@@ -25,10 +27,11 @@ _HOMES = {
     "read_replies": "data.plain",
     "read_tickets": "data.plain",
     "score": "evaluation.scores",
-    "train": "training.few_labels",
+    "train": "training.tasks",
     "write_report": "reports.writing",
 }
 __all__ = [
+    "ReplyBank",
     "analyze",
     "compare",
     "export",

@@ -21,7 +21,7 @@ _MODEL_FILE = re.compile(
     r".*\.(safetensors|bin|onnx|data|model|py)|(.*config|.*index|tokenizer|vocab|export|.*tokens.*|all_results)\.json"
     r"|(vocab|merges|requirements)\.txt|README\.md"
 )
-_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+_listener: ContextVar[tuple[list[str] | None, bool]] = ContextVar("listener", default=(None, False))
 
 
 @contextmanager
@@ -97,18 +97,19 @@ def write_json(path: str | Path | None, value: Any, indent: int | None = 2) -> N
 
 def tell(message: str) -> None:
     """Say something to the user, apart from the results. Of a launcher's processes, only the first speaks."""
-    if (heard := _heard.get()) is not None:
+    heard, quietly = _listener.get()
+    if heard is not None:
         heard.append(message)
-    if os.environ.get("RANK", "0") == "0":
+    if os.environ.get("RANK", "0") == "0" and not quietly:
         tqdm.write(printable(message), file=sys.stderr)
 
 
 @contextmanager
-def listening() -> Iterator[list[str]]:
-    """Yield a list that collects what `tell` says, for a page to repeat."""
+def listening(quietly: bool = False) -> Iterator[list[str]]:
+    """Yield a list that collects what `tell` says, for a page to repeat. `quietly` keeps it from standard error."""
     heard: list[str] = []
-    token = _heard.set(heard)
+    token = _listener.set((heard, quietly))
     try:
         yield heard
     finally:
-        _heard.reset(token)
+        _listener.reset(token)

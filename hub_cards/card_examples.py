@@ -20,6 +20,12 @@ CHATS = {
     ],
     "zh": ["我的路由器总是掉线。", "请在设置里更新固件。", "好了，谢谢！"],
 }
+BANK = [
+    "Please restart the router, and tell me if the connection returns.",
+    "I am glad that it works. Thanks for writing to us!",
+    "Your refund is on its way, and takes three to five days.",
+    "Could you give me your order number?",
+]
 
 
 def example_for(task: str, language: str | None) -> dict[str, Any]:

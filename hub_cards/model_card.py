@@ -22,9 +22,16 @@ MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
 # The Hub knows none of our tasks, and shows a stored example only under a task that it knows.
 PIPELINE_TAG = "text-classification"
 MODEL_REQUIREMENTS = "torch>=2.13,<3\ntransformers>=5.27.1,<6\n"
-# What a cross-validation measures, and of what.
-MEASURES = {"rank_correlation": "rank correlation", "auc": "AUC", "f1": "macro F1", "accuracy": "accuracy"}
-SYSTEMS = {"model": "this model", "checks": "the checks alone", "length": "the length alone", "average": "the average"}
+# What `train` measures, and of what.
+MEASURES = {
+    "rank_correlation": "rank correlation", "auc": "AUC", "f1": "macro F1", "accuracy": "accuracy",
+    "recall_at_1": "R@1", "recall_at_3": "R@3", "mrr": "MRR",
+}  # fmt: skip
+SYSTEMS = {
+    "model": "this model", "checks": "the checks alone", "length": "the length alone", "average": "the average",
+    "cosine": "cosine similarity", "frequent": "the most frequent replies", "untrained": "the untrained model",
+    "chance": "chance",
+}  # fmt: skip
 
 
 @dataclass
@@ -129,6 +136,7 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
         task=task,
         config=config,
         facts=facts,
+        verdict=facts.results.get("verdict") or getattr(config, "verdict", None),
         measures=measures,
         names=MEASURES | SYSTEMS,
         settings=_settings(config),

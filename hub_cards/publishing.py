@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import httpx
 
-from .repositories import WEIGHTS, Repository, matches
+from .repositories import WEIGHTS, Repository, demo_repository, matches, metric_repositories, model_repository
 
 
 @contextmanager
@@ -79,3 +80,34 @@ def publish(api: HfApi, repository: Repository, private: bool = False, revision:
             repository.id, operations, commit_message=message, repo_type=repository.type, revision=revision
         )
     return f"{api.endpoint}/{'spaces/' * (repository.type == 'space')}{repository.id}"
+
+
+def _described(repository: Repository) -> Iterator[str]:
+    yield f"Would upload to the {repository.type} {repository.id}:"
+    for name, content in sorted(repository.files.items()):
+        yield f"  {content.stat().st_size if isinstance(content, Path) else len(content):>13,}  {name}"
+    if repository.left_out:
+        yield f"Left out: {', '.join(repository.left_out)}"
+
+
+def publish_all(
+    folder: str | None,
+    repo_id: str | None,
+    metrics: str | None,
+    demo: str | None,
+    models: list[str] | None,
+    private: bool,
+    dry_run: bool,
+) -> Iterator[str]:
+    """Do what `dialogue-hf publish` is asked, and yield each address or, in a dry run, the lists of files."""
+    if bool(folder) != bool(repo_id) or not (folder or metrics or demo):
+        raise ValueError("Give DIR and REPO_ID for a model, --metrics OWNER, or --demo SPACE_ID.")
+    if models and not demo:
+        raise ValueError("--model names the models of --demo. To publish a model, give DIR and REPO_ID.")
+    api = None if dry_run else connect()
+    repo_id, demo = (full_name(api, name) if api and name else name for name in (repo_id, demo))
+    repositories = [model_repository(folder, repo_id)] if folder and repo_id else []
+    repositories += metric_repositories(metrics) if metrics else []
+    repositories += [demo_repository(demo, models or ([repo_id] if repo_id else []))] if demo else []
+    for repository in repositories:
+        yield from [publish(api, repository, private)] if api else _described(repository)

@@ -3,7 +3,7 @@
 from .common_configuration import EncoderWrapperConfig
 from .safe_replies import compile_pattern
 
-LAYOUTS = ("joint", "pairs", "shared")
+LAYOUTS = ("joint", "pairs", "shared", "separate")
 # Encoders that take a mask for each pair of tokens, and positions of our choosing.
 SHARED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "deberta-v2")
 
@@ -12,7 +12,7 @@ class IRRGNConfig(EncoderWrapperConfig):
     """The configuration of `IRRGNForMultipleChoice` and its processor. See `EncoderWrapperConfig` for more fields.
 
     Args:
-        layout: How the text is placed before the encoder: `joint` (the paper's), `pairs` or `shared`.
+        layout: How the text is placed before the encoder: `joint` (the paper's), `pairs`, `shared` or `separate`.
             `None` is `shared` where the encoder allows it, else `pairs`.
         max_dialogue_length: Keep only the dialogue's last so many tokens. `None` keeps all that fit.
         restore_spacing: Undo MuTual's tokenisation, so that `i do n't know .` reads `i don't know.`
@@ -30,13 +30,19 @@ class IRRGNConfig(EncoderWrapperConfig):
         num_graph_layers: R-GCN layers (table 3).
         graph_hidden_size: The width of the R-GCN and the layers after it. `None` is the encoder's.
         graph_backend: `dense`, or `scatter` for edge lists through torch-scatter. The results are the same.
-        scorer: Whether the two-layer scorer is present. Without it, the NLI head alone gives the score.
+        scorer: Whether the two-layer scorer is present. Without it, the NLI head or the dot product alone gives
+            the score.
         nli_head: Whether an option's score is an NLI margin plus the scorer's correction.
             With `None`, `from_encoder_pretrained` keeps the head of an encoder that is an NLI classifier.
         safe_reply_weight: The weight of a second loss term in training, which ranks a safe reply that is not the
             right answer above the wrong replies.
         safe_reply_pattern: A regular expression that finds safe replies, in any letter case. `None` finds
             English requests to repeat.
+        max_turns: In `separate`, how many of the last turns are read. Each text has `max_length` tokens of its own.
+        turn_hidden_size: In `separate`, the width of the layers above the encoder.
+        num_turn_layers: In `separate`, the Transformer layers over the turns.
+        shortlist: In `separate`, how many of the best options by dot product the comparators and the graph rescore.
+        confidence_threshold: In `separate`, the lowest score of a suggestion that is `confident`. With `None`, none is.
     """
 
     model_type = "irrgn"
@@ -49,7 +55,7 @@ class IRRGNConfig(EncoderWrapperConfig):
     }
     pipeline_task = "response-selection"
     pipeline_impl = "pipeline_irrgn.ResponseSelectionPipeline"
-    keys_to_ignore_at_inference = ["edge_type_probabilities", "attention_before", "attention_after"]
+    keys_to_ignore_at_inference = ["edge_type_probabilities", "attention_before", "attention_after", "none_logits"]
 
     layout: str | None = None
     max_dialogue_length: int | None = None
@@ -71,6 +77,16 @@ class IRRGNConfig(EncoderWrapperConfig):
     nli_head: bool | None = None
     safe_reply_weight: float = 0.0
     safe_reply_pattern: str | None = None
+    max_turns: int = 12
+    turn_hidden_size: int = 128
+    num_turn_layers: int = 1
+    shortlist: int = 24
+    confidence_threshold: float | None = None
+
+    @property
+    def node_size(self) -> int:
+        """The width of the vectors that reach the comparators and the graph."""
+        return self.turn_hidden_size if self.layout == "separate" else int(self.encoder_config.hidden_size)
 
     def check(self) -> None:
         super().check()
@@ -84,12 +100,15 @@ class IRRGNConfig(EncoderWrapperConfig):
             )
         self.check_choice("graph_backend", ("dense", "scatter"))
         compile_pattern(self.safe_reply_pattern)
-        self.check_at_least(0, "safe_reply_weight")
+        self.check_at_least(0, "safe_reply_weight", "num_turn_layers")
+        self.check_at_least(1, "max_turns", "turn_hidden_size", "shortlist")
+        if self.layout == "separate" and self.nli_head:
+            raise ValueError("An NLI head reads two texts at once, and 'separate' has each alone. Use another layout.")
         self.check_at_least(2, "max_dialogue_length")
         self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
         self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size")
         parts = (self.comparator_before, self.comparator_after, self.relational_reasoner)
-        if not self.scorer and (any(parts) or not self.nli_head):
+        if not self.scorer and (any(parts) or not (self.nli_head or self.layout == "separate")):
             raise ValueError(
                 "scorer=False leaves only the NLI head. It needs an NLI encoder, and comparator_before, "
                 "comparator_after and relational_reasoner all off."

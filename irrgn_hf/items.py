@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .common_messages import MESSAGE_LISTS, read_message
+from .common_messages import MESSAGE_LISTS, SIDES, read_message, sender_key
 from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, lower_keys, once
 from .preferences import split_pair
 
@@ -28,6 +28,18 @@ class Item:
     candidates: list[str]
     senders: list[str | None] = field(default_factory=list)  # of each turn, where the record names one
     left_out: list[str] = field(default_factory=list)  # for each message that is no turn, why
+
+    @property
+    def sides(self) -> list[str]:
+        """Each turn's `customer` or `helpdesk`. Where the senders do not tell, the customer has spoken last."""
+        senders = self.senders or [None] * len(self.turns)
+        asks = [
+            name == senders[-1] if name else (len(senders) - number) % 2 == 1 for number, name in enumerate(senders)
+        ]
+        return [
+            SIDES.get(sender_key(name or ""), "customer" if asking else "helpdesk")
+            for name, asking in zip(senders, asks, strict=True)
+        ]
 
 
 def restore_spacing(text: str) -> str:

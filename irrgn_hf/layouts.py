@@ -1,4 +1,4 @@
-"""The three ways to place a dialogue and its options before the encoder, and what is cut when they do not fit."""
+"""The four ways to place a dialogue and its options before the encoder, and what is cut when they do not fit."""
 
 import math
 from dataclasses import dataclass
@@ -138,6 +138,16 @@ class Layouts:
             used += len(reply) + 1
         placed.rows = [_join(opening + spans) for spans in groups.values()]
         return placed
+
+    def separate(self, turns: list[Tokens], options: list[Tokens]) -> Placed:
+        """`[CLS] text [SEP]` for each turn and each option, whose vector is the mean of all those tokens."""
+        rows = [_span(self.alone(turn), utterance_ids=index) for index, turn in enumerate(turns)]
+        rows += [_span(self.alone(option), option_ids=index) for index, option in enumerate(options)]
+        cut = max(map(len, turns)) > self.limit - 2
+        return Placed(rows, len(turns), [cut or len(option) > self.limit - 2 for option in options])
+
+    def alone(self, text: Tokens) -> Tokens:
+        return [self.cls, *text[: self.limit - 2], self.sep]
 
     def _fit_pair(self, turns: list[Tokens], options: list[Tokens]) -> tuple[Row, list[Tokens], Placed]:
         """Cut the text so that the dialogue fits beside its longest option. Both come back with their separators."""

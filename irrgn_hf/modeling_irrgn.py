@@ -15,6 +15,7 @@ from .configuration_irrgn import IRRGNConfig
 from .nli import NLIHead, margin_weights
 from .pipeline_irrgn import ResponseSelectionPipeline
 from .reasoner import UtteranceRelationalReasoner
+from .retrieval import DialogueVector, ReplyVector, dot_products, unit
 
 
 @dataclass
@@ -27,8 +28,9 @@ class IRRGNOutput(ModelOutput):
             All zero where no edge is.
         attention_before: (batch, heads, options, options), the comparator's attention before reasoning.
         attention_after: The same after reasoning.
+        none_logits: (batch,), in the `separate` layout: the logit of "none of these" beside a bank's.
 
-    The last three are present with `output_attentions=True`, for the components that are switched on.
+    The edges and the attention are present with `output_attentions=True`, for the components that are switched on.
     """
 
     loss: Tensor | None = None
@@ -36,6 +38,7 @@ class IRRGNOutput(ModelOutput):
     edge_type_probabilities: Tensor | None = None
     attention_before: Tensor | None = None
     attention_after: Tensor | None = None
+    none_logits: Tensor | None = None
 
 
 class OptionComparator(TransformerLayer):
@@ -51,7 +54,7 @@ class IRRGNHead(nn.Module):
 
     def __init__(self, config: IRRGNConfig) -> None:
         super().__init__()
-        hidden = config.encoder_config.hidden_size
+        hidden = config.node_size
         width = (config.graph_hidden_size or hidden) if config.relational_reasoner else hidden
         self.nli = NLIHead(config.encoder_config) if config.nli_head else None
         self.comparator_before = OptionComparator(config, hidden) if config.comparator_before else None
@@ -59,8 +62,8 @@ class IRRGNHead(nn.Module):
         self.comparator_after = OptionComparator(config, width) if config.comparator_after else None
         self.scorer = None
         if config.scorer:
-            # Equation 12, without b₂, which cancels in equation 13. A correction to the NLI margin starts at zero.
-            output = (ZeroLinear if config.nli_head else nn.Linear)(width, 1, bias=False)
+            # Equation 12, without b₂, which cancels in equation 13. A correction to a first score starts at zero.
+            output = (ZeroLinear if config.nli_head or config.layout == "separate" else nn.Linear)(width, 1, bias=False)
             self.scorer = nn.Sequential(nn.Linear(width, width), nn.ReLU(), output)
 
     def forward(
@@ -78,6 +81,41 @@ class IRRGNHead(nn.Module):
         if self.scorer is not None:
             scores = scores + self.scorer(options).squeeze(-1)
         return mask_logits(scores, option_mask), edges if explain else None, before, after
+
+
+class SeparateHead(nn.Module):
+    """A dot product scores every option, and `IRRGNHead` then shares out anew what the best few have together."""
+
+    def __init__(self, config: IRRGNConfig) -> None:
+        super().__init__()
+        self.shortlist = config.shortlist
+        self.dialogue, self.reply = DialogueVector(config), ReplyVector(config)
+        self.option = nn.Linear(config.encoder_config.hidden_size, config.node_size) if config.scorer else None
+        self.rescorer = IRRGNHead(config) if config.scorer else None
+
+    def forward(
+        self, turns: Tensor, options: Tensor, turn_mask: Tensor, option_mask: Tensor, roles: Tensor, explain: bool
+    ) -> tuple[Tensor | None, ...]:
+        """Return `IRRGNOutput`'s fields after `loss`. `options` are what `reply` made of them."""
+        query, none, states = self.dialogue(turns, turn_mask, roles)
+        logits = mask_logits(dot_products(query, options), option_mask)
+        if self.rescorer is None or self.option is None:
+            return logits, None, None, None, none
+        count = logits.shape[1]
+        best = logits.topk(min(count, self.shortlist)).indices.sort().values
+        listed = options[best] if options.ndim == 2 else options.take_along_dim(best[..., None], dim=1)
+        listed = self.option(listed.to(turns.dtype) * options.shape[-1] ** 0.5)
+        valid, first = option_mask.gather(1, best), logits.gather(1, best)
+        change, *explanation = self.rescorer(states, listed, turn_mask, valid, explain and count <= self.shortlist)
+        second = mask_logits(first + change.masked_fill(~valid, 0), valid)
+        second = mask_logits(second + (first.logsumexp(1) - second.logsumexp(1))[:, None], valid)
+        return logits.scatter(1, best, second), *explanation, none
+
+
+def none_loss(logits: Tensor, none_logits: Tensor, targets: Tensor, in_bank: Tensor) -> Tensor:
+    """The cross-entropy of whether the right reply is in the bank. It leaves the options' own logits alone."""
+    odds = mask_logits(logits.detach(), in_bank).logsumexp(1) - none_logits
+    return nn.functional.binary_cross_entropy_with_logits(odds, (targets * in_bank).sum(1))
 
 
 def targets_of(labels: Tensor, valid: Tensor) -> Tensor:
@@ -109,7 +147,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     def __init__(self, config: IRRGNConfig) -> None:
         super().__init__(config)
         self.planned_attention = use_planned_attention(self.encoder)
-        self.head = IRRGNHead(config)
+        self.head: Any = (SeparateHead if config.layout == "separate" else IRRGNHead)(config)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -121,7 +159,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     def _start_from(cls, name: str, hub: dict[str, Any], **config: Any) -> Self:
         is_nli = margin_weights(config["encoder_config"]) is not None
         if config.get("nli_head") is None:
-            config["nli_head"] = is_nli
+            config["nli_head"] = is_nli and config.get("layout") != "separate"
         if not config["nli_head"]:
             return super()._start_from(name, hub, **config)
         if not is_nli:
@@ -129,7 +167,6 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         model = cls(IRRGNConfig(**config))
         classifier = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, **hub)
         model._copy_encoder(classifier.base_model)
-        assert model.head.nli is not None
         model.head.nli.copy_from(classifier)
         return model
 
@@ -183,6 +220,10 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         output_attentions: bool | None = None,
         safe_mask: Tensor | None = None,
         cached_vectors: Tensor | None = None,
+        role_ids: Tensor | None = None,
+        bank_vectors: Tensor | None = None,
+        bank_keys: Tensor | None = None,
+        bank_mask: Tensor | None = None,
     ) -> IRRGNOutput:
         """
         Args:
@@ -199,6 +240,11 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
+            role_ids: (batch, utterances), in the `separate` layout: 1 for the side that replies, else 0.
+            bank_vectors: (options, hidden), in `separate`: the unit vectors of options that all items share.
+                `cached_vectors` then holds only the utterances, and the first four inputs are not read.
+            bank_keys: What `head.reply` returned for `bank_vectors`. With it, that layer does not run.
+            bank_mask: (batch, options): 1 for an option that the bank has. With it, the loss teaches `none_logits`.
         """
         inputs = {
             "input_ids": input_ids,
@@ -212,11 +258,21 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         if nodes is None:
             nodes = self.node_vectors(utterance_ids, option_ids, utterance_mask, option_mask, **inputs)
         explain = self.config.output_attentions if output_attentions is None else output_attentions
-        logits, *explanation = self.head(nodes[:, :count], nodes[:, count:], utterance_mask.bool(), valid, explain)
+        turns, options, present = nodes[:, :count], nodes[:, count:], utterance_mask.bool()
+        if self.config.layout == "separate":
+            if bank_keys is None:
+                bank_keys = self.head.reply(unit(options) if bank_vectors is None else bank_vectors)
+            logits, *others = self.head(turns, bank_keys, present, valid, role_ids, explain)
+        else:
+            logits, *others = self.head(turns, options, present, valid, explain)
         loss = None
         if labels is not None:
             targets = targets_of(labels, valid)
             loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
             if safe_mask is not None and self.training:
                 loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)
-        return IRRGNOutput(loss, logits, *explanation)
+            if bank_mask is not None:
+                loss = loss + none_loss(logits, others[-1], targets, bank_mask.bool())
+            elif self.config.layout == "separate":  # DDP fails on parameters that the loss never reaches
+                loss = loss + 0 * others[-1].sum()
+        return IRRGNOutput(loss, logits, *others)

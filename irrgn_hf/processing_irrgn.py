@@ -25,19 +25,20 @@ class IRRGNProcessor(DialogueProcessor):
     """
 
     config_classes = (IRRGNConfig,)
-    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "labels": 0, "safe_mask": 0}
+    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "role_ids": 0, "labels": 0, "safe_mask": 0}
     loss_inputs = ("labels", "safe_mask")
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
         turns, candidates = [[single_spaced(text) for text in part] for part in (item.turns, item.candidates)]
-        newest, limit = _last_characters(turns, self.character_limit), self.character_limit
-        texts = newest + [text[:limit] for text in candidates]
-        if config.restore_spacing:
-            texts = [restore_spacing(text) for text in texts]
-        count = len(newest)
-        # A byte-level tokenizer spells a word after a space differently, and these turns form one running text.
-        texts[1:count] = [text and " " + text for text in texts[1:count]]
+        limit, is_separate = self.character_limit, config.layout == "separate"
+        newest = (
+            [turn[:limit] for turn in turns[-config.max_turns :]] if is_separate else _last_characters(turns, limit)
+        )
+        texts, count = [self._respaced(text[:limit]) for text in newest + candidates], len(newest)
+        if not is_separate:
+            # A byte-level tokenizer spells a word after a space differently, and these turns form one running text.
+            texts[1:count] = [text and " " + text for text in texts[1:count]]
         tokens = self.tokenize(texts)
         placed = getattr(self._layouts(), config.layout)(tokens[:count], tokens[count:])
         unused = set() if config.layout == "shared" else {"position_ids", "block_ids"}
@@ -53,11 +54,21 @@ class IRRGNProcessor(DialogueProcessor):
             ],
             candidates=item.candidates,
         )
+        if is_separate:
+            features["role_ids"] = [int(side == "helpdesk") for side in item.sides[-count:]]
         if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:
             features["labels"] = answer
             if config.safe_reply_weight:
                 features["safe_mask"] = [int(safe) for safe in find_safe(item.candidates, config.safe_reply_pattern)]
         return features
+
+    def encode_alone(self, texts: list[str]) -> list[list[int]]:
+        """Return each text's sequence in the `separate` layout, where turns and replies are alike."""
+        cleaned = [self._respaced(single_spaced(text)[: self.character_limit]) for text in texts]
+        return list(map(self._layouts().alone, self.tokenize(cleaned)))
+
+    def _respaced(self, text: str) -> str:
+        return restore_spacing(text) if self.config.restore_spacing else text
 
     def _layouts(self) -> Layouts:
         tokenizer, config = self.tokenizer, self.config

@@ -68,7 +68,7 @@ class RelationalAttention(nn.Module):
 
     def __init__(self, config: IRRGNConfig) -> None:
         super().__init__()
-        width = config.encoder_config.hidden_size
+        width = config.node_size
         if width % config.relation_heads:
             raise ValueError(f"A width of {width} does not divide into relation_heads={config.relation_heads}.")
         self.heads = config.relation_heads
@@ -118,7 +118,7 @@ class RGCNLayer(nn.Module):
 class UtteranceRelationalReasoner(nn.Module):
     def __init__(self, config: IRRGNConfig, out_width: int) -> None:
         super().__init__()
-        in_widths = [config.encoder_config.hidden_size] + [out_width] * (config.num_graph_layers - 1)
+        in_widths = [config.node_size] + [out_width] * (config.num_graph_layers - 1)
         self.centre = config.centre_edge_inputs
         self.relational_attention = RelationalAttention(config)
         self.layers = nn.ModuleList(

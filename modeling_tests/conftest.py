@@ -12,12 +12,14 @@ os.environ.update(HF_HUB_DISABLE_XET="1")
 os.environ.pop("HF_TOKEN", None)
 
 import pytest  # noqa: E402
+from helpdesk_logs import BANK, logs  # noqa: E402
 from huggingface_hub import constants  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from loopback_hub import TOKEN, LoopbackHub  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, make_model, save_encoder  # noqa: E402
 
+import dialogue_hf as dhf  # noqa: E402
 from dialogue_cli.main import main  # noqa: E402
 from dialogue_hf.inference import checks  # noqa: E402
 
@@ -45,6 +47,14 @@ def checkpoints(tmp_path_factory):
         for part in make_model(kind):
             part.save_pretrained(folders[kind])
     return folders
+
+
+@pytest.fixture(scope="session")
+def suggester(tmp_path_factory, encoder):
+    """The folder of a tiny model that has learned replies from logs."""
+    folder, config = tmp_path_factory.mktemp("suggester"), {"turn_hidden_size": 32, "head_dropout": 0.0}
+    dhf.train("replies", logs(), folder, encoder=encoder, bank=BANK, epochs=40, config=config)
+    return folder
 
 
 @pytest.fixture

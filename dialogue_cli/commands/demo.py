@@ -2,6 +2,9 @@ from argparse import Namespace
 
 from dialogue_hf.web.demo import build_demo, launch
 
+from ..parser import given
+
 
 def run(args: Namespace) -> None:
-    launch(build_demo(args.model or [], args.device), server_name=args.host, server_port=args.port)
+    page = build_demo(args.model or [], args.device, **given(args, ["bank", "vectors"]))
+    launch(page, server_name=args.host, server_port=args.port)

@@ -1,7 +1,9 @@
 """Public support corpora in their own formats, as the records that `analyze` and `train` take."""
 
+import csv
 import json
 import re
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -42,4 +44,50 @@ def read_uss(path: str | Path) -> list[dict[str, Any]]:
             labels.append(("dissatisfied" if lead < 0 else "satisfied" if lead else "neutral") if votes else None)
         annotations = [{"nugget": labels}, *({"quality": {"rating": int(v)}} for v in overall[-1].split(","))]
         records.append({"id": number, "turns": turns, "annotations": annotations})
+    return records
+
+
+def _turn(side: str, texts: list[str]) -> dict[str, Any]:
+    return {"sender": side, "utterances": texts}
+
+
+def read_star(folder: str | Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[str]]:
+    """Return STAR's complete training chats, its dev chats (every tenth id), and its bank.
+
+    A picked reply has the bank's text, in which the slots are not filled in.
+    """
+    texts: dict[str, str] = {}
+    for path in sorted(Path(folder).glob("tasks/*/responses.json")):
+        texts |= json.loads(path.read_bytes())
+    chats = (json.loads(path.read_bytes()) for path in sorted(Path(folder).glob("dialogues/*.json")))
+    records = [
+        {
+            "id": chat["DialogueID"],
+            "turns": [
+                _turn("customer" if e["Agent"] == "User" else "helpdesk", [texts.get(e.get("ActionLabel"), e["Text"])])
+                for e in chat["Events"]
+                if e["Action"] in ("utter", "pick_suggestion") and e["Agent"] in ("User", "Wizard")
+            ],
+        }
+        for chat in chats
+        if chat["CompletionLevel"] == "Complete"
+    ]
+    train, dev = ([r for r in records if r["turns"] and (r["id"] % 10 == 0) == is_dev] for is_dev in (False, True))
+    return train, dev, list(dict.fromkeys(texts.values()))
+
+
+def read_wmt(folder: str | Path) -> list[dict[str, Any]]:
+    """Read a split of the WMT 2024 chat task in English. One side's consecutive sentences are one turn."""
+    records = []
+    for path in sorted(Path(folder).glob("*.csv")):
+        with path.open(encoding="utf-8", newline="") as stream:
+            for name, rows in groupby(csv.DictReader(stream), lambda row: row["doc_id"]):
+                turns = [
+                    _turn(
+                        "customer" if sender == "customer" else "helpdesk",
+                        [row["source" if row["source_language"] == "en" else "reference"] for row in run],
+                    )
+                    for sender, run in groupby(rows, lambda row: row["sender"])
+                ]
+                records.append({"id": f"{path.stem}/{name}", "turns": turns})
     return records

@@ -190,7 +190,7 @@ def _read_folder(folder: Path) -> Iterator[Record]:
         raise ValueError(f"{folder} holds no .txt or .json items. {remedy}.")
     for position, file in enumerate(files):
         with file.open("rb") as stream:
-            yield _parse(stream.read(MAX_RECORD_BYTES + 1), str(file), position)
+            yield parse_record(stream.read(MAX_RECORD_BYTES + 1), str(file), position)
 
 
 def _read_parquet(stream: BinaryIO, name: str) -> Iterator[Record]:
@@ -202,7 +202,7 @@ def _read_parquet(stream: BinaryIO, name: str) -> Iterator[Record]:
         raise ValueError(f"{name} is not a whole Parquet file ({error}). Export it again.") from None
 
 
-def _parse(raw: bytes, where: str, position: int, first_line: int = 0) -> Record:
+def parse_record(raw: bytes, where: str, position: int, first_line: int = 0) -> Record:
     """Parse one JSON value. `first_line` is given for a whole document: the line on which it starts."""
     limit = MAX_DOCUMENT_BYTES if first_line else MAX_RECORD_BYTES
     if len(raw) > limit:
@@ -258,10 +258,10 @@ def _read_json(text: TextIO, name: str) -> Iterator[Record]:
     )
     if bare_chat or not (opening.startswith(b"[") or opening == b"{"):
         for position, (number, line) in enumerate(chain([first], lines)):
-            yield _parse(line, f"{name}, line {number}", position)
+            yield parse_record(line, f"{name}, line {number}", position)
         return
     raw = first[1] + "".join(islice(iter(partial(text.read, 2**20), ""), MAX_DOCUMENT_BYTES >> 20)).encode(RAW)
-    document = _parse(raw, name, 0, first_line=first[0])
+    document = parse_record(raw, name, 0, first_line=first[0])
     if document.fault:
         raise ValueError(f"{document.where}: {document.fault}")
     for position, data in enumerate(document.data if isinstance(document.data, list) else [document.data]):

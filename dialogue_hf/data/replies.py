@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -129,3 +130,14 @@ def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
                 record.fault = record.fault or str(error)
         yield record
     tell_changes(source_name(path), changes, with_flags=False)
+
+
+def has_candidates(source: Source, encoding: str) -> bool:
+    """Whether the first record is one to rank. Standard input cannot be looked at first, and counts as logs."""
+    first = next(iter(paths_of(source)), source)
+    with suppress(ValueError, StopIteration):  # such as a table with other columns
+        if not (is_path(first) and first == "-"):
+            data = next(_read_one(first, encoding)).data
+            keys = {column_key(str(key)) for key in data} if isinstance(data, dict) else set()
+            return set(_PAIR) <= keys or not keys.isdisjoint(CANDIDATE_KEYS)
+    return False

@@ -1,6 +1,6 @@
 """Helpdesk dialogues from any source: DialEval JSON, chat logs, or a helpdesk's export."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,13 +18,17 @@ from .options import TicketOptions
 from .records import Record, Source, id_key, is_path, paths_of, read_records, source_name, suffix_of
 from .tables import EmptyTable, column_key, is_table, no_header, open_table
 
+Reader = Callable[[Source], Iterator[Record]]
 
-def read_tickets(path: Source, options: TicketOptions, allow_empty: bool = False) -> Iterator[Ticket]:
+
+def read_tickets(
+    path: Source, options: TicketOptions, allow_empty: bool = False, read: Reader = read_records
+) -> Iterator[Ticket]:
     """Yield dialogues in the order of their first messages. Only `LabelledTicketOptions` keep the labels.
 
-    `path` is a file, a list of files, or records in memory.
+    `path` is a file, a list of files, or records in memory. `read` yields the records of one that is no table.
     """
-    tickets = chain.from_iterable(_read_one(source, options, allow_empty) for source in paths_of(path) or [path])
+    tickets = chain.from_iterable(_read_one(source, options, allow_empty, read) for source in paths_of(path) or [path])
     sources: dict[str, str] = {}
     repeated = 0
     for position, ticket in enumerate(tickets):
@@ -36,7 +40,7 @@ def read_tickets(path: Source, options: TicketOptions, allow_empty: bool = False
         tell(f"Warning: {repeated:,} id(s) are in several files. Each file's rows count as a ticket of their own.")
 
 
-def _read_one(source: Source, options: TicketOptions, allow_empty: bool) -> Iterator[Ticket]:
+def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: Reader) -> Iterator[Ticket]:
     name, is_header = source_name(source), partial(is_export_header, options=options)
     if is_path(source) and suffix_of(source) == ".xlsx":
         yield from ExportReader(read_workbook(source, is_header, REMEDY), options).tickets()
@@ -47,7 +51,7 @@ def _read_one(source: Source, options: TicketOptions, allow_empty: bool) -> Iter
         except EmptyTable:
             if not allow_empty:
                 raise
-    elif (first := next(records := read_records(source), None)) and _is_table_row(first.data, options):
+    elif (first := next(records := read(source), None)) and _is_table_row(first.data, options):
         table = table_of_records(name, rows := list(chain([first], records)))
         if _is_one_chat(table.header, rows):
             yield from read_chats(name, iter([Record(name, 0, [row.data for row in rows])]), options)

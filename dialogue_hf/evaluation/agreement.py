@@ -64,3 +64,15 @@ def measure_systems(
         | ({"lead": _with_interval(values[0] - values[place], columns[0] - columns[place])} if place else {})
         for place, name in enumerate(systems)
     }
+
+
+def mean_tables(scores: Mapping[str, Mapping[str, np.ndarray]], chats: np.ndarray) -> dict[str, Any]:
+    """`measure_systems` for the mean of each measure, from each system's score on each item."""
+    by_measure = {key: {name: each[key] for name, each in scores.items()} for key in next(iter(scores.values()))}
+    return {
+        "examples": len(chats),
+        "measures": {
+            key: measure_systems(lambda _, values: float(values.mean()), chats, systems, chats)
+            for key, systems in by_measure.items()
+        },
+    }

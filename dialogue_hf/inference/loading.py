@@ -18,6 +18,18 @@ from .onnx_runtime import load_exported_model, read_manifest
 from .stock_classifier import StockClassifier
 
 NLI_ALONE = {"comparator_before": False, "relational_reasoner": False, "comparator_after": False, "scorer": False}
+SENTENCE_ENCODERS = {
+    "en": "sentence-transformers/all-MiniLM-L6-v2",
+    "any": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+SEPARATE = {
+    "layout": "separate",
+    "restore_spacing": False,
+    "centre_edge_inputs": True,
+    "head_dropout": 0.3,
+    **NLI_ALONE,
+}
+SENTENCE_TOKENS = 128
 
 # A folder, a Hub name, or a pipeline that is already loaded.
 Model = Any
@@ -67,6 +79,15 @@ def is_trained(name: str) -> bool:
     return read_manifest(name)["trained"] if is_export(name) else read_config(name).get("model_type") in MODELS
 
 
+def is_sentence_encoder(name: str) -> bool:
+    """Whether this is a bare encoder: neither one of our models nor an NLI classifier."""
+    return not (is_trained(name) or is_export(name) or _is_nli(name))
+
+
+def _is_nli(name: str) -> bool:
+    return margin_weights(AutoConfig.from_pretrained(name, trust_remote_code=False)) is not None
+
+
 def quiet_without_a_terminal() -> None:
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
@@ -78,9 +99,9 @@ def _untrained(name: str, script: str) -> ValueError:
 
 
 def _nli_model(name: str, layout: str | None) -> Any:
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if margin_weights(config) is None:
+    if not _is_nli(name):
         raise _untrained(name, "run_mutual")
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     with reading_weights(name):
         if config.model_type in HEAD_PARTS:
             return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **NLI_ALONE)
@@ -129,3 +150,26 @@ def load_export(
             f"{folder} was exported for the '{model.config.layout}' layout. Export it again with --layout."
         )
     return as_pipeline(model, folder, torch.device("cpu"), **options)  # the graphs themselves run on `device`
+
+
+def sentence_pipeline(encoder: str, device: torch.device, **config: Any) -> Any:
+    """Return a new model in the `separate` layout, which ranks by cosine similarity until it is trained."""
+    quiet_without_a_terminal()
+    positions = read_config(encoder).get("max_position_embeddings", 512)
+    config = {**SEPARATE, "max_length": min(SENTENCE_TOKENS, positions - 2), **config}
+    with reading_weights(encoder):
+        return as_pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, **config), encoder, device)
+
+
+def load_suggester(model: Model, device: torch.device) -> Any:
+    """Return the pipeline of a model in the `separate` layout, or of a sentence encoder."""
+    model = model or SENTENCE_ENCODERS["en"]
+    if isinstance(model, str | os.PathLike) and is_sentence_encoder(str(model)):
+        return sentence_pipeline(os.fspath(model), device, num_turn_layers=0)
+    pipe = load_for("rank", model, device)
+    if pipe.model.config.layout != "separate":
+        raise ValueError(
+            f"{model_name(model)} reads each reply together with the dialogue, which is too slow for a bank. Use it "
+            "with `rank`, or give a sentence encoder, or a model that `dialogue-hf train replies` made from logs."
+        )
+    return pipe

@@ -113,6 +113,8 @@ def export(model: str | Path, folder: str | Path, int8: bool = False, layout: st
     pipe = load_pipeline(name, cpu, "rank" if layout else None, layout)
     if isinstance(pipe.model, StockClassifier):
         raise ValueError(f"{name} is of an architecture that cannot be exported. Use it as it is, with `rank`.")
+    if getattr(pipe.model.config, "layout", None) == "separate":
+        raise ValueError(f"{name} has the 'separate' layout, which cannot be exported. Use it as it is.")
     if getattr(pipe.model.config, "checks", None):
         raise ValueError(f"{name} builds on checks, whose classifiers cannot be exported. Use it as it is.")
     pipe.model.config.graph_backend = "dense"

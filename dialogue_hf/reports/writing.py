@@ -6,12 +6,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ..data.contexts import read_contexts
+from ..data.options import TicketOptions
 from ..data.records import Source, paths_of, read_records, source_name, unique
-from ..inference.analysis import prepare
+from ..inference.analysis import prepare, split_options
+from ..inference.bank import ReplyBank, own_bank, suggestions
+from ..inference.batch import Runner
 from ..inference.journal import journal_beside
+from ..inference.loading import Model
 from ..inference.results import Analysis
 from ..output import listening, open_output, tell
 from .formats import writer_for
+from .listings import json_line
 from .report import render_report
 from .summary import needs_a_look, warnings_about
 
@@ -70,3 +76,15 @@ def write_analysis(
     for (path, _), kind in zip(outputs, kinds, strict=True):
         if kind == "html" and journal_beside(path):
             tell(f"Open the report: {Path(path).resolve()}")
+
+
+def write_suggestions(
+    source: Source, path: Any, bank: Source, model: Model, top_k: int, vectors: str | None, **options: Any
+) -> None:
+    """Write a line of suggestions for each dialogue."""
+    running, reading = split_options(options, Runner, TicketOptions)
+    runner, inputs = Runner(source, **running), paths_of([each for each in (bank, vectors, own_bank(model)) if each])
+    with runner.open_output(path, [model], inputs) as stream:
+        replies = ReplyBank(bank, model, vectors=vectors, device=runner.device, **reading)
+        contexts = read_contexts(source, replies.options)
+        stream.writelines(map(json_line, suggestions(runner, contexts, replies, top_k)))

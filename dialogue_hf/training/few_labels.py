@@ -23,7 +23,7 @@ from ..data.ticket_labels import check_for_mixed_scales, check_for_stray_ratings
 from ..data.tickets import read_tickets
 from ..inference.analysis import load_judge
 from ..inference.checks import CheckSpec, family_of, read_checks
-from ..inference.loading import choose_device, quiet_without_a_terminal
+from ..inference.loading import SENTENCE_ENCODERS, choose_device, quiet_without_a_terminal
 from ..output import tell
 from .dialeval import has_labels
 from .folder import check_folder, new_model_in
@@ -31,10 +31,6 @@ from .linear_heads import Labels, Ratings, Target
 from .release import write_companions
 from .verdicts import verdict
 
-ENCODERS = {
-    "en": "sentence-transformers/all-MiniLM-L6-v2",
-    "any": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
 MODELS: dict[str, Any] = {"ratings": DialogueBertForQuality, "labels": DialogueBertForNuggetDetection}
 # The dense layer lies straight on each turn's own vector, so that the head is linear.
 ARCHITECTURE = {"encoding_level": "sentence", "turn_pooling": "mean", "num_turn_layers": 0, "max_length": 128}
@@ -63,12 +59,10 @@ def train(
         scale: (low, high). The default is the span of the ratings.
         reading: The options of `read_tickets`.
     """
-    if task not in MODELS:
-        raise ValueError(f"The task is {task!r}. Use one of: {', '.join(MODELS)}.")
     chosen, device = read_checks(checks or "default", language), choose_device(device)
     tickets = labelled_tickets(task, source, LabelledTicketOptions(**reading), scale)
     check_folder(output_dir, discards_checkpoints=True)
-    model, processor = new_model(task, tickets, chosen, str(encoder or ENCODERS[family_of(language)]), scale)
+    model, processor = new_model(task, tickets, chosen, str(encoder or SENTENCE_ENCODERS[family_of(language)]), scale)
     processor.judge = load_judge(chosen, device)
     targets = dict(targets_of(model.to(device), processor, tickets))
     if not targets:

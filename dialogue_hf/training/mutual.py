@@ -38,7 +38,7 @@ def read_reply_splits(settings: Settings, sample: Path) -> dict[str, Split]:
     script = settings.script
     splits = read_splits(settings, sample, dialogue_key, read_replies)
     if "train" in splits:
-        _move_right_answers(splits["train"].records, settings.training.seed)
+        move_right_answers(splits["train"].records, settings.training.seed)
     if not script.variant_dir:
         return splits
     paths = split_paths(Path(script.variant_dir), "variant_dir")
@@ -62,7 +62,7 @@ def read_reply_splits(settings: Settings, sample: Path) -> dict[str, Split]:
     return splits
 
 
-def _move_right_answers(records: list[Record], seed: int) -> None:
+def move_right_answers(records: list[Record], seed: int) -> None:
     """Preference pairs and label-first files put the right reply first, which the `joint` layout would learn."""
     if any(record.read(_answer) != 0 for record in records):
         return

@@ -91,7 +91,7 @@ class Release:
             earlier = json.loads(record.read_text(encoding="utf-8")) if self.has_model and record.exists() else {}
             write_json(record, dict(sorted({**earlier, **results}.items())))
         if is_writer:
-            trainer.log_metrics("final", results)
+            trainer.log_metrics("final", {key: value for key, value in results.items() if not isinstance(value, dict)})
             if self.repo_id:
                 self._push(self.repo_id)
 

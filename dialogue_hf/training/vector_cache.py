@@ -1,7 +1,6 @@
 """Training on a frozen encoder, whose node vectors are computed once."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -11,12 +10,12 @@ from typing import Any
 
 import datasets
 import torch
-import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 from tqdm import tqdm
 
+from ..inference.vectors import encoder_stamp
 from ..output import tell
 from .arguments import Settings
 
@@ -29,7 +28,7 @@ class VectorFolder:
     """A file for each record, named by a hash of all that its vectors depend on. So any change can only miss."""
 
     def __init__(self, folder: str, model: Any) -> None:
-        self.folder, self.stamp = Path(folder), _model_stamp(model)
+        self.folder, self.stamp = Path(folder), encoder_stamp(model)
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def _path(self, inputs: Inputs) -> Path:
@@ -44,19 +43,6 @@ class VectorFolder:
 
     def write(self, inputs: Inputs, vectors: Tensor) -> None:
         self._path(inputs).write_bytes(save({"vectors": vectors}))
-
-
-def _model_stamp(model: Any) -> bytes:
-    """Hash the weights below the head, the encoder's settings, and the code that runs them."""
-    digest = hashlib.sha256(f"{torch.__version__} {transformers.__version__}".encode())
-    digest.update(model.config.encoder_config.to_json_string().encode())
-    for source in sorted(Path(inspect.getfile(type(model))).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    for name, weight in model.state_dict().items():
-        if not name.startswith("head."):
-            digest.update(name.encode())
-            digest.update(weight.cpu().contiguous().numpy())
-    return digest.digest()
 
 
 def use_vector_cache(

@@ -1,4 +1,4 @@
-"""Whether to use a model, in a sentence, from its cross-validated scores."""
+"""Whether to use a model, in a sentence, from its held-out scores."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -29,13 +29,36 @@ def verdict(task: str, targets: Mapping[str, Any]) -> dict[str, Any]:
     return {"use": all(use for use, _ in found), "text": " ".join(text for _, text in found)}
 
 
+def reply_verdict(results: Mapping[str, Any]) -> dict[str, Any]:
+    """A ranker is worth using if its R@1 is clearly above both baselines', on the first of its tables."""
+    among, table = next(iter(results["targets"].items()))
+    model, *_ = (scores := table["measures"]["recall_at_1"]).values()
+    rivals = sorted(scores.keys() - {"model"}, key=lambda name: (-scores[name]["value"], name))
+    use = all(scores[name]["lead"]["interval"][0] > 0 for name in rivals)
+    figures = (
+        f"among {among}, its first choice was right for {model['value']:.0%} of {table['examples']:,} held-out turns, "
+        f"against {scores[rivals[0]]['value']:.0%} for {SYSTEMS[rivals[0]]}."
+    )
+    text = f"Use this model: {figures}" if use else f"This model is no clear gain yet: {figures} Add more dialogues."
+    if confident := results.get("confident"):
+        text += f" The bank had the reply that was sent for {confident['in_bank']:.0%} of turns."
+        if confident["right"] is None:
+            text += " The model is not sure enough to be confident on any."
+        else:
+            text += " The model is confident on {answered:.0%} of turns, and then right {right:.0%} of the time."
+            text = text.format(**confident)
+    return {"use": use, "text": text}
+
+
 def result_lines(results: Mapping[str, Any]) -> Iterator[str]:
     for name, target in results["targets"].items():
-        yield f"{name}: {target['examples']:,} {results['task']}, fitted as {target['head']}."
-        yield (
-            f"{'Cross-validated (95% interval)':32}" + "".join(f"{MEASURES[m]:24}" for m in target["measures"]).rstrip()
-        )
-        for system, title in SYSTEMS.items():
+        if results["task"] == "replies":
+            yield f"Among {name}: {target['examples']:,} turns."
+        else:
+            yield f"{name}: {target['examples']:,} {results['task']}, fitted as {target['head']}."
+        method = "Held out" if results["task"] == "replies" else "Cross-validated"
+        yield (f"{method + ' (95% interval)':32}" + "".join(f"{MEASURES[m]:24}" for m in target["measures"])).rstrip()
+        for system in next(iter(target["measures"].values())):
             cells = "".join(f"{with_interval(scores[system]):24}" for scores in target["measures"].values())
-            yield f"  {title:30}{cells}".rstrip()
+            yield f"  {SYSTEMS[system]:30}{cells}".rstrip()
     yield results["verdict"]["text"]

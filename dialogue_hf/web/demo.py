@@ -13,23 +13,27 @@ import pandas as pd
 from PIL import Image
 
 from hub_cards import DEFAULT_RANKER
-from hub_cards.card_examples import REPLIES, as_transcript, example_for
+from hub_cards.card_examples import BANK, REPLIES, as_transcript, example_for
+from hub_cards.checkpoints import is_export
 from irrgn_hf.items import option_letter
 
 from ..data.options import TicketOptions
+from ..data.records import Source
 from ..data.replies import read_replies
 from ..data.senders import Senders
 from ..data.tickets import read_tickets
 from ..data.transcripts import transcript_messages
 from ..inference.analysis import Analyzer
+from ..inference.bank import ReplyBank
 from ..inference.batch import Runner
 from ..inference.explanation import explain
-from ..inference.loading import choose_device, is_trained, load_pipeline
+from ..inference.loading import choose_device, is_trained, load_suggester
 from ..output import listening
 from ..reports.drawing import draw_decision, save_figure
 from ..reports.report import render_report
+from .lineup import Lineup, line_up
 
-MAX_TICKETS, MAX_UPLOAD = 500, "50mb"
+MAX_TICKETS, MAX_TYPED_REPLIES, MAX_UPLOAD = 500, 2000, "50mb"
 SENDER_FLAGS = re.compile(r"(Assign each|Name the \w+) with --[^.]*-senders\.")  # a remedy that this page lacks
 RANKING_COLUMNS = ["Score", "Option", "Reply"]
 
@@ -68,7 +72,7 @@ def _rank_tab(pipe: Any, trained: bool) -> None:
         return [[option_letter(entry["index"]), entry["text"], f"{entry['score']:.1%}"] for entry in ranking], picture
 
     if not trained:
-        gr.Markdown("This is an untrained NLI classifier, so it has no reasoning to draw. A trained model has.")
+        gr.Markdown("This model has no reasoning to draw. A trained checkpoint has.")
     with gr.Row():
         dialogue = gr.Textbox(as_transcript(REPLIES["en"]), label="Dialogue, a turn on each line", lines=5)
         candidates = gr.Textbox("\n".join(REPLIES["en"]["candidates"]), label="Candidates, one on each line", lines=5)
@@ -85,6 +89,50 @@ def _rank_tab(pipe: Any, trained: bool) -> None:
     button.click(show, [dialogue, candidates], [message, table, picture], api_visibility="private")
     rows = gr.Dataframe(headers=["Option", "Reply", "Score"], datatype="str", visible=False)
     gr.Button(visible=False).click(rank, [dialogue, candidates], [rows, picture], api_name="rank")
+
+
+def _suggestion_page(answer: dict[str, Any], turns: list[dict[str, Any]], has_threshold: bool) -> str:
+    def table(name: str, caption: str, rows: list[tuple[str, str]]) -> str:
+        cells = "".join(
+            f'<tr><td style="text-align:right;white-space:nowrap">{figure}'
+            f'<td style="overflow-wrap:anywhere;width:100%">{html.escape(text)}'
+            for figure, text in rows
+        )
+        return f'<h3>{caption}</h3><table id="{name}" style="width:100%">{cells}</table>'
+
+    verdict = "The model is confident." if answer["confident"] else "The model is not confident: let a person choose."
+    replies = [(f"{entry['score']:.1%}", entry["text"]) for entry in answer["suggestions"]]
+    effects = [(f"{100 * turn['effect']:+.1f}", f"{turn['sender'].title()}: {turn['text']}") for turn in turns]
+    return (
+        f"<p>{verdict if has_threshold else 'This model has no fitted threshold, so it is never confident.'}</p>"
+        + table("suggestions", "Suggestions, with the chance that each is right", replies)
+        + table("effects", "The turns that mattered", effects)
+        + "<p>A turn's figure is what it adds to the first suggestion's chance, in points, against leaving it out.</p>"
+    )
+
+
+def _suggest_tab(lineup: Lineup, device: Any) -> None:
+    @cache
+    def suggester() -> Any:
+        return lineup.bank.pipe if lineup.bank is not None else load_suggester(lineup.suggester, choose_device(device))
+
+    def show(chat: str, typed: str) -> str:
+        lines = [line for line in typed.splitlines() if line.strip()]
+        try:
+            if len(lines) > MAX_TYPED_REPLIES or not (lines or lineup.bank):
+                raise ValueError(f"Write 1 to {MAX_TYPED_REPLIES:,} replies, one on each line. For more, use --bank.")
+            bank = lineup.bank if lineup.bank and not lines else ReplyBank(lines, suggester(), device=device)
+            has_threshold = bank.pipe.model.config.confidence_threshold is not None
+            return _suggestion_page(bank.suggest(chat), bank.turns_that_mattered(chat), has_threshold)
+        except (ValueError, OSError) as error:
+            return _alert(SENDER_FLAGS.sub("Start each turn with Customer: or Agent:", str(error)))
+
+    with gr.Row():
+        chat = gr.Textbox(as_transcript(example_for("nugget-detection", "en")), label="The chat so far", lines=6)
+        label = f"Replies to use in place of the bank's {len(lineup.bank):,}" if lineup.bank else "Canned replies"
+        typed = gr.Textbox("" if lineup.bank else "\n".join(BANK), label=f"{label}, one on each line", lines=6)
+    button, result = gr.Button("Suggest", variant="primary"), gr.HTML(elem_id="suggested")
+    button.click(show, [chat, typed], result, api_visibility="private")
 
 
 def _support_tab(pipes: list[Any], device: Any) -> None:
@@ -130,23 +178,19 @@ def _support_tab(pipes: list[Any], device: Any) -> None:
     gr.Button(visible=False).click(lambda chat: show_report(chat), chat, result, api_name="analyze")
 
 
-def build_demo(models: Sequence[str], device: str | None = None) -> gr.Blocks:
+def build_demo(models: Sequence[str], device: str | None = None, bank: Source = None, **options: Any) -> gr.Blocks:
     """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
-    pipes: dict[str, Any] = {}
-    trained = False
-    for name in models or [DEFAULT_RANKER]:
-        pipe = load_pipeline(name, choose_device(device))
-        if pipes.setdefault(pipe.task, pipe) is not pipe:
-            raise ValueError(f"{name} is a second {pipe.task} model. Give one for each task.")
-        trained |= pipe.task == "response-selection" and is_trained(name)
-    ranker = pipes.pop("response-selection", None)
+    lineup = line_up(models or [DEFAULT_RANKER], bank, choose_device(device), **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
-        if ranker:
+        if name := lineup.ranker_name:
             with gr.Tab("Rank replies"):
-                _rank_tab(ranker, trained)
+                _rank_tab(lineup.ranker, is_trained(name) and not is_export(name))
+        if name or lineup.bank is not None:
+            with gr.Tab("Suggest replies"):
+                _suggest_tab(lineup, device)
         with gr.Tab("Support chat"):
-            _support_tab(list(pipes.values()), device)
+            _support_tab(lineup.analysts, device)
     return page
 
 

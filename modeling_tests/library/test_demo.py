@@ -74,6 +74,21 @@ def test_without_a_support_model_the_checks_read_a_chat_or_an_export(serve, chec
     expect(result.locator("h1")).to_contain_text("of 4 tickets")
 
 
+def test_suggestions_come_with_the_turns_that_mattered(serve, suggester):
+    page = serve([str(suggester)])
+    page.get_by_role("tab", name="Suggest replies").click()
+    page.get_by_label("The chat so far").fill("Customer: <b>help</b>\nAgent: yes i help you\nCustomer: my key")
+    page.get_by_role("button", name="Suggest", exact=True).click()
+    expect(page.locator("#suggestions tr").first).to_contain_text("no key")
+    expect(page.locator("#effects tr")).to_contain_text(["Customer: <b>help</b>", "Helpdesk: yes", "Customer: my key"])
+    page.get_by_label("Replies to use in place").fill("my own <i>reply</i>")
+    page.get_by_role("button", name="Suggest", exact=True).click()
+    expect(page.locator("#suggestions tr")).to_contain_text(["my own <i>reply</i>"])
+    page.get_by_label("The chat so far").fill("")
+    page.get_by_role("button", name="Suggest", exact=True).click()
+    expect(page.locator("#suggested [role=alert]")).to_be_visible()
+
+
 def test_a_busy_port_names_the_flag(cli, checkpoints):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "--port" in cli("demo", "--model", checkpoints["nugget"], "--port", busy.getsockname()[1], status=1).err

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from tiny import KINDS, ROOT, SAMPLES, read_lines, save_encoder
 from benchmarks.ablation import VARIANTS
 from dialogue_cli.main import main
 from dialogue_hf.inference.checks import read_checks
+from dialogue_hf.inference.loading import SENTENCE_ENCODERS
 from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +37,7 @@ NOT_RUN = (
     "pytest",
     "benchmarks.gpu_checks",
     "benchmarks.speed",
+    "benchmarks.suggestions",
     "benchmarks.support",
 )
 TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
@@ -48,6 +51,7 @@ def tiny_downloads():
     """Put a tiny encoder in the Hub cache under each name that a recipe or a check gives."""
     names = {read_recipe(recipe)["model_name_or_path"] for recipe in RECIPES}
     names |= {signal.model for check in read_checks("default") for signal in check.signals}
+    names.add(SENTENCE_ENCODERS["en"])
     folders = {name: Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--")) for name in names}
     for name, folder in folders.items():
         family = "deberta-v2" if "deberta" in name.lower() else "bert"
@@ -120,6 +124,8 @@ def run_command(words, text, monkeypatch):
 
 def test_every_code_block_runs(tiny_downloads, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
+    monkeypatch.setattr("dialogue_hf.web.server._listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
     ran = set()
     for page in sorted(PAGES, key=lambda page: ORDER.get(page.name, 0)):
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):

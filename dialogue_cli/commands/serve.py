@@ -1,0 +1,10 @@
+from argparse import Namespace
+
+from dialogue_hf.web.server import serve
+
+from ..parser import TICKET_OPTIONS, checks_of, given
+
+
+def run(args: Namespace) -> None:
+    options = given(args, [*TICKET_OPTIONS, "bank", "device", "host", "language", "port", "vectors"])
+    serve(models=args.model or [], checks=checks_of(args), **options)

@@ -1,0 +1,86 @@
+"""The vectors of single texts in the `separate` layout, and the file that keeps them for one model."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from tqdm import tqdm
+
+from irrgn_hf.common_processing import pad
+from irrgn_hf.retrieval import unit
+
+from ..output import replacing
+
+TEXTS_AT_ONCE = 1024
+
+
+def encoder_stamp(model: Any) -> bytes:
+    """Hash the weights below the head, the encoder's settings, and the code that runs them."""
+    digest = hashlib.sha256(f"{torch.__version__} {transformers.__version__}".encode())
+    settings = json.loads(model.config.encoder_config.to_json_string())
+    digest.update(json.dumps(settings | {"dtype": str(model.dtype)}, sort_keys=True).encode())
+    for source in sorted(Path(inspect.getfile(type(model))).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    for name, weight in model.state_dict().items():
+        if not name.startswith("head."):
+            digest.update(name.encode())
+            digest.update(weight.cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.digest()
+
+
+@torch.no_grad()
+def text_vectors(pipe: Any, texts: Sequence[str]) -> Tensor:
+    """Return (texts, hidden) unit vectors, on the CPU."""
+    model, processor = pipe.model, pipe.processor
+    vectors = torch.empty(len(texts), model.config.encoder_config.hidden_size)
+    order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+    starts = range(0, len(texts), TEXTS_AT_ONCE)
+    for start in starts if len(starts) < 2 else tqdm(starts, "Encoding texts", unit="k", delay=2, mininterval=2):
+        chosen = order[start : start + TEXTS_AT_ONCE]
+        rows = processor.encode_alone([texts[index] for index in chosen])
+        ids = pad(rows, processor.tokenizer.pad_token_id)[:, None].to(model.device)
+        mask = pad([[1] * len(row) for row in rows], 0)[:, None].to(model.device)
+        vectors[chosen] = unit(model.encode_nodes({"input_ids": ids, "attention_mask": mask}, mask - 1, 1)[:, 0]).cpu()
+    return vectors
+
+
+def text_key(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+class VectorFile:
+    """Vectors by the hash of their text, under a stamp of all else that they depend on. Any change can only miss."""
+
+    def __init__(self, path: str | Path, pipe: Any) -> None:
+        self.path, config = Path(path), pipe.model.config
+        tokenizer = json.loads(pipe.tokenizer.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
+        reading = json.dumps([tokenizer, config.sequence_limit, config.restore_spacing], sort_keys=True)
+        self.stamp = hashlib.sha256(encoder_stamp(pipe.model) + reading.encode()).hexdigest()
+
+    def read(self) -> tuple[dict[bytes, int], Tensor]:
+        """Return each text's row, by its key, and the vectors. There are none if another model wrote them."""
+        if self.path.exists():
+            try:
+                with safe_open(self.path, "pt") as file:
+                    if file.metadata()["bank_stamp"] == self.stamp:
+                        keys = file.get_tensor("keys").numpy()
+                        return {key.tobytes(): row for row, key in enumerate(keys)}, file.get_tensor("vectors")
+            except (SafetensorError, KeyError, TypeError):
+                raise ValueError(
+                    f"{self.path} is no whole file of a bank's vectors. Remove it, or name another."
+                ) from None
+        return {}, torch.empty(0)
+
+    def write(self, texts: Sequence[str], vectors: Tensor) -> None:
+        keys = np.frombuffer(bytearray(b"".join(map(text_key, texts))), np.uint8).reshape(-1, 16)
+        with replacing(self.path) as draft:
+            save_file({"keys": torch.from_numpy(keys), "vectors": vectors.cpu()}, draft, {"bank_stamp": self.stamp})

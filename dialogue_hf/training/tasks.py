@@ -1,0 +1,56 @@
+"""`dhf.train`: which way of training a task and its data take."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..data.options import TicketOptions
+from ..data.records import Source, source_name
+from ..data.replies import has_candidates, read_replies
+from ..data.tickets import read_tickets
+from ..inference.analysis import split_options
+from ..inference.loading import choose_device
+from . import few_labels
+from .candidates import train_on_candidates
+from .folder import check_folder
+from .replies import ReplyOptions, train_on_logs
+
+TASKS = ("replies", *few_labels.MODELS)
+# Options that only some tasks have.
+OWN_OPTIONS = {
+    ("replies",): ("bank", "epochs", "accuracy", "config"),
+    ("ratings", "labels"): ("checks", "scale", "label_columns", "rating_columns"),
+}
+
+
+def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> dict[str, Any]:
+    """Save a model that has learned `"replies"`, `"ratings"` or turn `"labels"`, and return its held-out scores.
+
+    `options` are the flags of `dialogue-hf train`, with underscores. One that is `None` counts as not given.
+    """
+    if task not in TASKS:
+        raise ValueError(f"The task is {task!r}. Use one of: {', '.join(TASKS)}.")
+    options = {name: value for name, value in options.items() if value is not None}
+    for tasks, names in OWN_OPTIONS.items():
+        if task not in tasks and (given := [name for name in names if name in options]):
+            raise ValueError(f"--{given[0].replace('_', '-')} is only for {' and '.join(tasks)}. Leave it out.")
+    if task != "replies":
+        return few_labels.train(task, source, output_dir, **options)
+    device, name, folder = choose_device(options.pop("device", None)), source_name(source), Path(output_dir)
+    own, reading = split_options(options, ReplyOptions, TicketOptions)
+    chosen, tickets = ReplyOptions(**own), TicketOptions(**reading)
+    source = list(source) if isinstance(source, Iterator) else source  # it is read twice
+    if not has_candidates(source, tickets.encoding):
+        logs = list(read_tickets(source, tickets))
+        check_folder(folder, discards_checkpoints=True)
+        return train_on_logs(logs, name, folder, chosen, device, tickets.encoding)
+    if unused := sorted(own.keys() & {"bank", "accuracy"}):
+        raise ValueError(f"The records of {name} have their own candidates, so --{unused[0]} has no use. Leave it out.")
+    flags = {
+        "model_name_or_path": chosen.encoder,
+        "num_train_epochs": own.get("epochs"),
+        "language": chosen.language,
+        "seed": chosen.seed,
+        "use_cpu": device.type == "cpu",
+    }
+    return train_on_candidates(list(read_replies(source, tickets.encoding)), name, folder, flags | dict(chosen.config))
