@@ -64,8 +64,14 @@ def star(args: argparse.Namespace) -> None:
     train_and_test("star", *read_star(args.data / "star"))
 
 
-def wmt(args: argparse.Namespace) -> None:
-    train_and_test("wmt", read_wmt(args.data / "wmt" / "train"), read_wmt(args.data / "wmt" / "valid"), None)
+def wmt(args: argparse.Namespace, merge: bool = True) -> None:
+    train, dev = (read_wmt(args.data / "wmt" / split, merge) for split in ("train", "valid"))
+    train_and_test("wmt" if merge else "wmt_rows", train, dev, None)
+
+
+def wmt_rows(args: argparse.Namespace) -> None:
+    """Each row of the files, which is one sentence, as a turn of its own."""
+    wmt(args, merge=False)
 
 
 def ablation(args: argparse.Namespace) -> None:
@@ -93,11 +99,11 @@ def live_chats(data: Path) -> Iterator[dict[str, Any]]:
 
 
 def speed(args: argparse.Namespace) -> None:
-    """The larger banks are STAR's replies with random words after them."""
+    """The banks are runs of three random words, which are quick to encode and no quicker to search."""
     own, chats, draw = dhf.ReplyBank(model=KEPT / "star"), live_chats(args.data), random.Random(0)
     words = sorted({word for reply in own.replies for word in re.findall("[a-z]+", reply)})
     for size in (1000, 100_000):
-        texts = [" ".join([*draw.choice(own.replies).split()[:4], *draw.sample(words, 3)]) for _ in range(size)]
+        texts = [" ".join(draw.sample(words, 3)) for _ in range(size)]
         start, times = time.perf_counter(), []
         bank = dhf.ReplyBank(texts, own.pipe)
         encoding = time.perf_counter() - start
@@ -144,12 +150,14 @@ def _agree(answer: dict[str, Any], expected: dict[str, Any]) -> bool:
     return answer.get("id") == expected["id"] and bool(np.allclose(given, right, atol=1e-4))
 
 
-PARTS: dict[str, Callable[[argparse.Namespace], None]] = {f.__name__: f for f in (speed, server, star, wmt, ablation)}
+PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
+    f.__name__: f for f in (speed, server, star, wmt, wmt_rows, ablation)
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=["star", "wmt", "ablation"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=["star", "wmt", "wmt_rows", "ablation"])
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="Those of the ablation.")
     args = parser.parse_args(argv)

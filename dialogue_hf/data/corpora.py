@@ -76,18 +76,17 @@ def read_star(folder: str | Path) -> tuple[list[dict[str, Any]], list[dict[str, 
     return train, dev, list(dict.fromkeys(texts.values()))
 
 
-def read_wmt(folder: str | Path) -> list[dict[str, Any]]:
-    """Read a split of the WMT 2024 chat task in English. One side's consecutive sentences are one turn."""
+def read_wmt(folder: str | Path, merge: bool = True) -> list[dict[str, Any]]:
+    """Read a split of the WMT 2024 chat task in English. `merge` makes one side's consecutive sentences one turn."""
     records = []
     for path in sorted(Path(folder).glob("*.csv")):
         with path.open(encoding="utf-8", newline="") as stream:
             for name, rows in groupby(csv.DictReader(stream), lambda row: row["doc_id"]):
-                turns = [
-                    _turn(
-                        "customer" if sender == "customer" else "helpdesk",
-                        [row["source" if row["source_language"] == "en" else "reference"] for row in run],
-                    )
-                    for sender, run in groupby(rows, lambda row: row["sender"])
-                ]
+                turns: list[dict[str, Any]] = []
+                for row in rows:
+                    side = "customer" if row["sender"] == "customer" else "helpdesk"
+                    if not (merge and turns and turns[-1]["sender"] == side):
+                        turns.append(_turn(side, []))
+                    turns[-1]["utterances"].append(row["source" if row["source_language"] == "en" else "reference"])
                 records.append({"id": f"{path.stem}/{name}", "turns": turns})
     return records
