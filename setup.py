@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.9,<4"]
 DEMO = [*PLOTS, "gradio>=6.34,<7"]
+LORA = ["peft>=0.22,<1"]
 SERVE = ["fastapi>=0.168,<1", "prometheus-client>=0.27,<1", "uvicorn>=0.58,<1"]
 ONNX = ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"]
 
@@ -25,7 +26,14 @@ setup(
         "": ["py.typed"],
         "dialogue_hf": ["*/*.html", "*/*.css", "*/*.js", "*/*.yaml"],
         "hub_cards": ["*.md", "metrics/*.md"],
-        "dialogue_examples": ["recipes/*.yaml", "recipes/*/*", "samples/*.*", "samples/*/*", "accelerate/*.yaml"],
+        "dialogue_examples": [
+            "*.ipynb",
+            "recipes/*.yaml",
+            "recipes/*/*",
+            "samples/*.*",
+            "samples/*/*",
+            "accelerate/*.yaml",
+        ],
     },
     entry_points={"console_scripts": ["dialogue-hf = dialogue_cli.main:main"]},
     install_requires=[
@@ -56,10 +64,12 @@ setup(
         "demo": DEMO,
         "onnx": ONNX,
         "serve": SERVE,
+        "lora": LORA,
         "scatter": ["torch-scatter>=2.1.2,<3"],
         "benchmark": [*ONNX, *SERVE, "sentence-transformers>=6.3,<7"],
         "dev": [
             *DEMO,
+            *LORA,
             *ONNX,
             *SERVE,
             "build",

@@ -17,9 +17,10 @@ from transformers import AutoModel, AutoModelForMultipleChoice, PrinterCallback,
 from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality
 from irrgn_hf import IRRGNForMultipleChoice
 
-from . import shapes
+from . import parallel_checks, shapes
 from .timing import measure
 
+PARTS = ["models", "parallel", "paper", "speed"]
 VARIANTS: list[tuple[Any, dict[str, str]]] = [
     *((IRRGNForMultipleChoice, {"layout": layout}) for layout in ("joint", "pairs", "shared")),
     (DialogueBertForNuggetDetection, {}),
@@ -125,7 +126,7 @@ def check_speed(device: torch.device, size: str, items: int, backend: str | None
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=["models", "paper", "speed"], default=["models", "paper", "speed"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rehearse", action="store_true", help="run on the CPU at a tiny size, to test this script")
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes")
     args = parser.parse_args(argv)
@@ -135,6 +136,11 @@ def main(argv: list[str] | None = None) -> None:
     report(device="CPU, rehearsal" if small else torch.cuda.get_device_name(), torch=torch.__version__)
     if "models" in args.only:
         check_models(device)
+    if "parallel" in args.only:
+        for check in parallel_checks.CHECKS:
+            for model_class, fields in VARIANTS[2:4]:
+                new = partial(build, model_class, shapes.encoder_config("tiny", "bert"), device, **fields)
+                report(check=check.__name__, model=model_class.__name__, result=check(new, device))
     if "paper" in args.only:
         check_paper_recipe(device, "tiny" if small else "xxlarge", 1 if small else 20)
     if "speed" in args.only:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
@@ -9,8 +10,10 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 from transformers import initialization as init
+from transformers.dynamic_module_utils import get_class_from_dynamic_module
 from transformers.integrations import is_deepspeed_zero3_enabled, is_fsdp_managed_module
 
+from .common_code import has_file, save_code, subclasses, unsharded_class
 from .common_configuration import EncoderWrapperConfig
 
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -27,6 +30,7 @@ class EncoderWrapper(PreTrainedModel):
     """An encoder whose token vectors are pooled into one vector for each node: a turn, an utterance or an option."""
 
     config: Any
+    head: Any
     pipeline_class: ClassVar[Any]
     supports_gradient_checkpointing = True
     _supports_sdpa = True
@@ -58,6 +62,60 @@ class EncoderWrapper(PreTrainedModel):
         if isinstance(module, nn.Linear) and module.bias is not None:
             init.zeros_(module.bias)
 
+    @property
+    def dtype(self) -> torch.dtype:
+        """The head's. `DataParallel`'s replicas list no parameters, and FSDP keeps the encoder's in float32."""
+        return next(layer for layer in self.head.modules() if isinstance(layer, nn.Linear)).weight.dtype
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "peft_config":  # PEFT has added its adapters, and offers a model no other moment to speak
+            _keep_head_with_adapters(self, value)
+
+    def activation_checkpointing_enable(self, *args: Any, **kwargs: Any) -> None:
+        if not self.encoder.supports_gradient_checkpointing:
+            raise ValueError(
+                f"transformers has no activation checkpointing for a '{self.encoder.config.model_type}' encoder. "
+                "Turn it off. To save memory, use a smaller batch with gradient_accumulation_steps."
+            )
+        super().activation_checkpointing_enable(*args, **kwargs)
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, *args: Any, **kwargs: Any) -> None:
+        sharded, kind = type(self), unsharded_class(self)
+        if has_file(kind):
+            home = f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+            self.config.auto_map.update({name: home for name in self.config.auto_map if name.startswith("AutoModel")})
+        self.__class__ = kind  # transformers copies the code of the model's class
+        try:
+            super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
+        finally:
+            self.__class__ = sharded
+        if is_main_process:
+            save_code(kind, save_directory)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """A subclass's checkpoint loads as that class: an imported one or, with `trust_remote_code`, its own."""
+        path, hub = pretrained_model_name_or_path, {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
+        fields = EncoderWrapperConfig.get_config_dict(path, **hub)[0] if path is not None else {}
+        name = (fields.get("architectures") or [cls.__name__])[0]
+        config_class: Any = cls.config_class
+        if fields.get("model_type") != config_class.model_type or name in [kind.__name__ for kind in cls.__mro__]:
+            return super().from_pretrained(path, *args, **kwargs)
+        kind = next((kind for kind in subclasses(cls) if kind.__name__ == name), None)
+        home = fields.get("auto_map", {}).get("AutoModel", "")
+        if kind is None and kwargs.get("trust_remote_code") and home.endswith(f".{name}"):
+            kind = get_class_from_dynamic_module(home, path, **hub)
+        if kind is not None:
+            return kind.from_pretrained(path, *args, **kwargs)
+        wants_report = kwargs.pop("output_loading_info", False)
+        model, report = super().from_pretrained(path, *args, **kwargs, output_loading_info=True)
+        remedy = f"In Python, import {name} first, or pass trust_remote_code=True to AutoModel or pipeline."
+        if unused := report["unexpected_keys"]:
+            raise ValueError(f"{path} is a {name}, and {cls.__name__} has no place for its {min(unused)}. {remedy}")
+        warnings.warn(f"{path} is a {name}, and is loaded as a {cls.__name__}. {remedy}", stacklevel=2)
+        return (model, report) if wants_report else model
+
     def get_input_embeddings(self) -> nn.Module:
         return self.encoder.get_input_embeddings()
 
@@ -81,7 +139,13 @@ class EncoderWrapper(PreTrainedModel):
         encoder_config.dtype = torch.float32
         encoder_config.name_or_path = ""  # a published config must not name a folder of its author's
         config.setdefault("encoder_name", None if os.path.isdir(name) else name)
-        return cls._start_from(name, hub, encoder_config=encoder_config, **config).eval()
+        model = cls._start_from(name, hub, encoder_config=encoder_config, **config).eval()
+        if model.config.pools_first_token and _is_causal(model.encoder):
+            raise ValueError(
+                f"{name} is a causal '{encoder_config.model_type}' model: the token that opens a text never sees it, "
+                "so all would score alike. Use a bidirectional encoder, such as ModernBERT, RoBERTa or DeBERTa."
+            )
+        return model
 
     @classmethod
     def _start_from(cls, name: str, hub: dict[str, Any], **config: Any) -> Self:
@@ -133,6 +197,30 @@ class EncoderWrapper(PreTrainedModel):
             stop = min(len(lengths), start + max(1, budget // lengths[start]))
             yield {name: tensor[order[start:stop], : lengths[start]] for name, tensor in rows.items()}
             start = stop
+
+
+@torch.no_grad()
+def _is_causal(encoder: Any) -> bool:
+    """Whether the first token's vector ignores what follows. Configs have no common way to say so."""
+    ids = torch.tensor([[5, 6, 7], [5, 8, 9]], device=encoder.device)
+    first = encoder(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state[:, 0]
+    return torch.allclose(first[0], first[1], atol=1e-6, rtol=0)
+
+
+def _keep_head_with_adapters(model: Any, configs: dict[str, Any]) -> None:
+    """Have PEFT train and save the whole head, whose weights are in no pretrained encoder."""
+    try:  # so that a checkpoint's code loads without peft
+        from peft.utils.other import set_additional_trainable_modules
+    except ImportError:
+        return
+    for adapter, config in configs.items():
+        kept = list(getattr(config, "modules_to_save", None) or ())
+        if not config.inference_mode and not any(name.split(".")[0] == "head" for name in kept):
+            for name, layer in list(model.head.named_modules()):
+                if hasattr(layer, "base_layer"):  # the head's attention has the names of BERT's
+                    model.head.set_submodule(name, layer.base_layer)
+            config.modules_to_save = [*kept, "head"]
+            set_additional_trainable_modules(model, config, model.config.to_dict(), adapter)
 
 
 def mask_logits(logits: Tensor, valid: Tensor) -> Tensor:

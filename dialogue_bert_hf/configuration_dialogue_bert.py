@@ -52,6 +52,10 @@ class DialogueBertConfig(EncoderWrapperConfig):
     checks: list[dict[str, Any]] | None = None
     verdict: dict[str, Any] | None = None
 
+    @property
+    def pools_first_token(self) -> bool:
+        return self.turn_pooling == "cls"
+
     def check(self) -> None:
         super().check()
         self.check_choice("encoding_level", ("dialogue", "sentence"))

@@ -152,7 +152,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     compare = add("compare", "give runs' bootstrap intervals and a paired significance test", _add_scoring)
     compare.add_argument("gold", metavar="GOLD", help="the labelled records")
-    compare.add_argument("runs", metavar="RUN", nargs="+", help="runs as for score; one run gets only its interval")
+    compare.add_argument("runs", metavar="RUN", nargs="*", help="runs as for score; one run gets only its interval")
+    compare.add_argument("--group", nargs="+", action="append", metavar=("NAME", "RUN"), help="one system's seeds")
+    compare.add_argument("--format", choices=["text", "markdown", "latex", "json"], default="text")
     compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")
     compare.add_argument("--seed", type=int, default=0)
 

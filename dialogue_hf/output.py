@@ -49,7 +49,11 @@ def replacing(path: str | Path) -> Iterator[Path]:
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
-        os.replace(draft, target)
+        try:
+            os.replace(draft, target)
+        except PermissionError:  # Windows, while a program such as Excel has the file open
+            kept = draft.rename(target.with_stem(f"{target.stem}-new-{uuid.uuid4().hex[:4]}"))
+            raise PermissionError(f"{path} cannot be replaced. Close it, and put the finished {kept} there.") from None
     finally:
         draft.unlink(missing_ok=True)
 

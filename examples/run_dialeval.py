@@ -21,6 +21,7 @@ from dialogue_hf.training.models import load_model, optimizer_for
 from dialogue_hf.training.recipes import bundled, find_recipe
 from dialogue_hf.training.release import Release
 from dialogue_hf.training.run import encode_splits, exit_on_error, predict, prediction_files, train
+from dialogue_hf.training.seeds import run_seeds
 from dialogue_hf.training.splits import sample_training, skip_evaluation_without_data
 from dialogue_hf.training.tuning import hold_out_tuning, set_temperature
 from dialogue_hf.training.vector_cache import use_vector_cache
@@ -33,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     recipe, flags = split_recipe(argv)
     recipe_path = find_recipe(recipe or dialeval.default_recipe(flags), HERE / "recipes")
     settings = parse_settings(recipe_path, flags, dialeval.DialEvalArguments, MODELS["nugget"].config_class, __doc__)
+    if len(settings.script.seeds or ()) > 1:
+        return run_seeds(main, [recipe_path, *flags], settings)
     script = settings.script
     dialeval.check_task(settings)
 

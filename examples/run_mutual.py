@@ -18,6 +18,7 @@ from dialogue_hf.training.plain_head import layer_fields
 from dialogue_hf.training.recipes import bundled, find_recipe
 from dialogue_hf.training.release import Release
 from dialogue_hf.training.run import encode_splits, exit_on_error, predict, prediction_files, train
+from dialogue_hf.training.seeds import run_seeds
 from dialogue_hf.training.splits import sample_training, skip_evaluation_without_data
 from dialogue_hf.training.vector_cache import use_vector_cache
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
     recipe, flags = split_recipe(argv)
     recipe_path = find_recipe(recipe or "mutual_cpu", HERE / "recipes")
     settings = parse_settings(recipe_path, flags, MuTualArguments, IRRGNConfig, __doc__)
+    if len(settings.script.seeds or ()) > 1:
+        return run_seeds(main, [recipe_path, *flags], settings)
     check_best_metric(settings.training, ["recall_at_1", "recall_at_2", "mrr"])
 
     splits = read_reply_splits(settings, bundled("samples", "replies"))

@@ -65,6 +65,8 @@ def load_checkpoint(name: str, **config: Any) -> Any:
         )
     if faulty := {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}:
         raise ValueError(f"{name} lacks weights that its config needs, such as {min(faulty)}. Copy or train it again.")
+    if unused := report["unexpected_keys"]:
+        raise ValueError(f"{name} has weights that its config has no place for, such as {min(unused)}. Copy it again.")
     return model
 
 

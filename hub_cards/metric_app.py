@@ -1,4 +1,4 @@
-"""The page of a metric's Space. Each such Space gets a copy of this file as `app.py`."""
+"""A Gradio page that computes a metric. To use it, copy it into the metric's Space as `app.py`."""
 
 import html
 import json

@@ -13,14 +13,16 @@ import torch
 import transformers
 from huggingface_hub import EvalResult, ModelCardData
 
-from .card_examples import as_transcript, example_for
+from dialogue_bert_hf.metrics.citation import CITATION as DIALOGUE_BERT_PAPER
+from irrgn_hf.metrics.citation import CITATION as IRRGN_PAPER
+
+from .card_examples import example_for
 from .corpora import Corpus
+from .metadata import PIPELINE_TAG
 
 HERE = Path(__file__).parent
 MEASURE = re.compile(r"eval_((?:safe_|other_)?recall_at_[0-9]+|mrr|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
 MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
-# The Hub knows none of our tasks, and shows a stored example only under a task that it knows.
-PIPELINE_TAG = "text-classification"
 MODEL_REQUIREMENTS = "torch>=2.13,<3\ntransformers>=5.27.1,<6\n"
 # What `train` measures, and of what.
 MEASURES = {
@@ -69,23 +71,13 @@ def model_line(name: str) -> str:
     return f"MODEL = {json.dumps(name)}".replace("`", "\\u0060")
 
 
-def _widget(task: str, example: dict[str, Any], result: Any) -> list[dict[str, Any]]:
-    """The model's own answers, in the Hub's shape for text classification."""
-    transcript = as_transcript(example)
+def _answers(task: str, result: Any) -> dict[str, dict[str, float]]:
+    """The model's own answer to the example, as probabilities under titles."""
     if task == "response-selection":
-        shown = [("Which reply fits?", {entry["text"]: entry["score"] for entry in result})]
-    elif task == "nugget-detection":
-        shown = [(f"Turn {number}", turn["probabilities"]) for number, turn in enumerate(result, 1) if turn["label"]]
-    else:
-        shown = [(f"Quality: {name}", rated["probabilities"]) for name, rated in result.items()]
-    return [
-        {
-            "example_title": title,
-            "text": transcript,
-            "output": [{"label": label, "score": p} for label, p in sorted(scores.items(), key=lambda item: -item[1])],
-        }
-        for title, scores in shown
-    ]
+        return {"Replies": {entry["text"]: entry["score"] for entry in result}}
+    if task == "nugget-detection":
+        return {f"Turn {number}": turn["probabilities"] for number, turn in enumerate(result, 1) if turn["label"]}
+    return {name: rated["probabilities"] for name, rated in result.items()}
 
 
 def _settings(config: Any) -> dict[str, Any]:
@@ -126,7 +118,6 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
             for key, value in measures.items()
         ]
         or None,
-        widget=_widget(task, example, result),
     )
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     environment.filters.update(plain=plain, measure_name=measure_name, with_interval=with_interval)
@@ -137,6 +128,9 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
         config=config,
         facts=facts,
         verdict=facts.results.get("verdict") or getattr(config, "verdict", None),
+        answers=_answers(task, result),
+        requirements=" and ".join(f"`{line}`" for line in MODEL_REQUIREMENTS.split()),
+        citation=IRRGN_PAPER if task == "response-selection" else DIALOGUE_BERT_PAPER,
         measures=measures,
         names=MEASURES | SYSTEMS,
         settings=_settings(config),

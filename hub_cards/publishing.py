@@ -7,29 +7,34 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status
 
+from .metadata import doubts_about
 from .repositories import WEIGHTS, Repository, demo_repository, matches, metric_repositories, model_repository
+
+REMEDIES = {
+    400: "Mend what it names, which is usually in the card's metadata.",
+    401: "Log in again with `hf auth login`.",
+    402: "That needs a paid plan: a free account may be refused a Gradio Space, or more private storage. "
+    "`dialogue-hf demo` runs the demo on your own machine.",
+    429: "Wait, then run this again.",
+}
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
-    except (httpx.HTTPError, RuntimeError, ValueError) as error:
+    except Exception as error:  # Xet's client raises errors of many kinds
         cause = error.__cause__ if isinstance(error, RuntimeError) else error  # a large file's upload wraps its error
         if isinstance(cause, HfHubHTTPError) and cause.response.status_code < 500:
             status, said = cause.response.status_code, cause.server_message or cause.response.reason_phrase
-            remedy = {401: "Log in again with `hf auth login`.", 429: "Wait, then run this again."}.get(
-                status, "Check the name, and that your token may write there."
-            )
+            remedy = REMEDIES.get(status, "Check the name, and that your token may write there.")
             raise PermissionError(f"The Hub refused {what} ({status}: {said}). {remedy}") from None
         if type(error) is ValueError:
             raise
-        raise ConnectionError(
-            f"The connection to the Hub failed during {what} ({type(cause or error).__name__}). "
-            "It is safe to run this again."
-        ) from None
+        detail = f"{type(cause or error).__name__}: {cause or error!s:.200}"
+        raise ConnectionError(f"{what[0].upper()}{what[1:]} failed ({detail}). It is safe to run this again.") from None
 
 
 def connect(token: str | None = None) -> HfApi:
@@ -46,11 +51,29 @@ def full_name(api: HfApi, repo_id: str) -> str:
         return f"{api.whoami()['name']}/{repo_id}"
 
 
+def check_card(api: HfApi, card: str, repo_type: str = "model") -> None:
+    """Ask the Hub about a card's metadata, before there is anything to lose."""
+    with _explained("the check of the card"):
+        body, headers = {"content": card, "repoType": repo_type}, build_hf_headers(token=api.token)
+        answer = get_session().post(f"{api.endpoint}/api/validate-yaml", json=body, headers=headers)
+        if answer.status_code == 400:
+            said = " ".join(error["message"] for error in answer.json().get("errors", ()))
+            raise ValueError(
+                f"The Hub refuses the card's metadata: {said:.300} Mend --license, --language or README.md."
+            )
+        hf_raise_for_status(answer)
+
+
+def _card(repository: Repository) -> str:
+    card = repository.files.get("README.md", b"")
+    return (card.read_bytes() if isinstance(card, Path) else card).decode()
+
+
 def _create(api: HfApi, repository: Repository, private: bool) -> list[str]:
     """Make sure that the repository exists, and return the files that it already has."""
     options: dict[str, Any] = {"repo_type": repository.type, "private": private or None}
     if repository.type == "space":
-        options["space_sdk"] = "gradio"
+        options["space_sdk"] = repository.sdk
     try:
         api.create_repo(repository.id, **options)
         return []
@@ -64,6 +87,9 @@ def _create(api: HfApi, repository: Repository, private: bool) -> list[str]:
 
 def publish(api: HfApi, repository: Repository, private: bool = False, revision: str | None = None) -> str:
     """Upload the repository and return its address."""
+    check_card(api, _card(repository), repository.type)
+    if repository.check:
+        repository.check()
     with _explained(f"the upload of {repository.id}"):
         existing = _create(api, repository, private)
         if revision:
@@ -83,6 +109,7 @@ def publish(api: HfApi, repository: Repository, private: bool = False, revision:
 
 
 def _described(repository: Repository) -> Iterator[str]:
+    yield from doubts_about(_card(repository))
     yield f"Would upload to the {repository.type} {repository.id}:"
     for name, content in sorted(repository.files.items()):
         yield f"  {content.stat().st_size if isinstance(content, Path) else len(content):>13,}  {name}"

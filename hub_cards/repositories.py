@@ -1,9 +1,11 @@
 """The files of each repository that can be published: a model, a metric's Space, and the demo's Space."""
 
+import html
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
@@ -16,7 +18,10 @@ import dialogue_bert_hf.metrics
 import dialogue_moved
 import irrgn_hf.metrics
 
+from .card_examples import example_for
 from .checkpoints import MODELS, as_pipeline, is_export, load_checkpoint, read_config
+from .fresh_load import check_stands_alone
+from .metadata import with_current_tag
 from .model_card import MODEL_LINE, MODEL_REQUIREMENTS, RunFacts, endpoint_files, model_line, render_card
 
 HERE = Path(__file__).parent
@@ -49,6 +54,8 @@ class Repository:
     type: str
     files: dict[str, Path | bytes]
     left_out: list[str] = field(default_factory=list)
+    sdk: str = "gradio"  # of a Space
+    check: Callable[[], None] | None = field(default=None, compare=False)  # what must pass before an upload
 
     def __post_init__(self) -> None:
         validate_repo_id(self.id)
@@ -71,8 +78,9 @@ def model_repository(folder: str, repo_id: str) -> Repository:
     if config.get("model_type") not in MODELS:
         raise ValueError(f"{folder} holds no dialogue-hf model. Give the folder that a training run wrote.")
     try:
-        code = _with_imports(Path(folder, config["auto_map"]["AutoModel"].split(".")[0] + ".py"))
-        Path(folder, "processor_config.json").stat()
+        processor = json.loads(Path(folder, "processor_config.json").read_bytes())
+        homes = [*config["auto_map"].values(), *processor.get("auto_map", {}).values()]
+        code = {k: v for home in homes for k, v in _with_imports(Path(folder, home.split(".")[0] + ".py")).items()}
     except FileNotFoundError as error:
         raise ValueError(f"{error.filename} is missing. Save the model and its processor into {folder}.") from None
     pipe = as_pipeline(load_checkpoint(folder), folder, torch.device("cpu"))  # nothing goes out that does not load
@@ -80,29 +88,33 @@ def model_repository(folder: str, repo_id: str) -> Repository:
     files |= {path.name: path for path in Path(folder).iterdir() if path.is_file() and matches(path.name, MODEL_FILES)}
     readme = Path(folder, "README.md")
     card = readme.read_text(encoding="utf-8-sig") if readme.exists() else render_card(pipe, repo_id, RunFacts())
-    files |= {**code, "README.md": MODEL_LINE.sub(model_line(repo_id), card).encode()}
-    return Repository(repo_id, "model", files, sorted(p.name for p in Path(folder).iterdir() if p.name not in files))
+    files |= {**code, "README.md": MODEL_LINE.sub(model_line(repo_id), with_current_tag(card)).encode()}
+    left_out = sorted(path.name for path in Path(folder).iterdir() if path.name not in files)
+    check = partial(check_stands_alone, folder, files, example := example_for(pipe.task, "en"), pipe(example))
+    return Repository(repo_id, "model", files, left_out, check=check)
 
 
-def _space_card(title: str, text: str, **fields: object) -> bytes:
-    header = {"title": title, "sdk": "gradio", "sdk_version": GRADIO_VERSION, "python_version": "3.11"}
-    return f"---\n{yaml.safe_dump({**header, 'app_file': 'app.py', **fields}, sort_keys=False)}---\n\n{text}".encode()
+def _space_card(text: str, **header: object) -> bytes:
+    return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{text}".encode()
 
 
 def metric_repositories(owner: str) -> list[Repository]:
-    """A Space for each metric, which `evaluate.load("OWNER/name")` loads."""
+    """A static Space for each metric: `evaluate.load("OWNER/name")` needs its files, and no running app."""
     if "/" in owner:
         raise ValueError(f"{owner} is a repository's name. Give only the owner: each metric keeps its own name.")
     spaces = []
     for name, module in METRIC_PATHS.items():
         card = (HERE / "metrics" / f"{name}.md").read_text(encoding="utf-8").replace("OWNER/", f"{owner}/")
+        title = card.splitlines()[0][2:]
+        page = f'<!doctype html><meta charset="utf-8"><title>{title}</title><pre style="white-space:pre-wrap">'
         files: dict[str, Path | bytes] = {
             **_with_imports(Path(module)),
-            "app.py": HERE / "metric_app.py",
-            "requirements.txt": b"evaluate>=0.4.6,<0.5\ndatasets>=5.2,<6\nscipy>=1.15,<2\n",
-            "README.md": _space_card(card.splitlines()[0][2:], card, tags=["evaluate", "metric"]),
+            "index.html": f"{page}{html.escape(card)}</pre>\n".encode(),
+            "README.md": _space_card(
+                card, title=title, sdk="static", app_file="index.html", tags=["evaluate", "metric"]
+            ),
         }
-        spaces.append(Repository(f"{owner}/{name}", "space", files))
+        spaces.append(Repository(f"{owner}/{name}", "space", files, sdk="static"))
     return spaces
 
 
@@ -127,5 +139,8 @@ def demo_repository(repo_id: str, models: Sequence[str]) -> Repository:
     about = "Rank a dialogue's replies with IRRGN, and label and rate a support chat with Dialogue-BERT.\n"
     files["app.py"] = (app + 'if __name__ == "__main__":\n    launch(page)\n').encode()
     files["requirements.txt"] = (MODEL_REQUIREMENTS + DEMO_REQUIREMENTS).encode()
-    files["README.md"] = _space_card("dialogue-hf", about, **({"models": list(models)} if models else {}))
+    app_fields = {"sdk": "gradio", "sdk_version": GRADIO_VERSION, "python_version": "3.11", "app_file": "app.py"}
+    files["README.md"] = _space_card(
+        about, title="dialogue-hf", **app_fields, **({"models": list(models)} if models else {})
+    )
     return Repository(repo_id, "space", files)

@@ -92,6 +92,11 @@ class EncoderWrapperConfig(PreTrainedConfig):
         return min(self._position_limit or 512, 512) if self.max_length is None else self.max_length
 
     @property
+    def pools_first_token(self) -> bool:
+        """Whether a text's vector is that of the token that opens it, and not the mean of its own."""
+        return True
+
+    @property
     def has_segments(self) -> bool:
         """Whether the encoder has an embedding for a second segment."""
         return getattr(self.encoder_config, "type_vocab_size", 0) > 1

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
+from .common_code import has_file, save_code
+
 MAX_TURNS = 10_000
 MAX_CHARACTERS = 5_000_000
 # No token is longer, so text past this many characters for each position can be cut unread.
@@ -247,13 +249,16 @@ class DialogueProcessor(ProcessorMixin):
         return PlainTokenizer(self.tokenizer)
 
     def to_dict(self) -> dict[str, Any]:
-        name = type(self).__name__
-        return {"processor_class": name, "auto_map": {"AutoProcessor": f"{self.__module__.split('.')[-1]}.{name}"}}
+        kind = next(filter(has_file, type(self).__mro__))  # the code of a notebook's subclass cannot travel
+        home = f"{kind.__module__.split('.')[-1]}.{kind.__name__}"
+        return {"processor_class": kind.__name__, "auto_map": {"AutoProcessor": home}}
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> Any:
         if not Path(save_directory, "config.json").exists():  # else the model's own file, which says more, stays
             self.config.save_pretrained(save_directory)
-        return super().save_pretrained(os.fspath(save_directory), push_to_hub, **kwargs)
+        saved = super().save_pretrained(os.fspath(save_directory), push_to_hub, **kwargs)
+        save_code(type(self), save_directory)
+        return saved
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> Self:

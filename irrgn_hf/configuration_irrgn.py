@@ -5,7 +5,7 @@ from .safe_replies import compile_pattern
 
 LAYOUTS = ("joint", "pairs", "shared", "separate")
 # Encoders that take a mask for each pair of tokens, and positions of our choosing.
-SHARED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "deberta-v2")
+SHARED_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "deberta-v2", "modernbert")
 
 
 class IRRGNConfig(EncoderWrapperConfig):
@@ -87,6 +87,10 @@ class IRRGNConfig(EncoderWrapperConfig):
     def node_size(self) -> int:
         """The width of the vectors that reach the comparators and the graph."""
         return self.turn_hidden_size if self.layout == "separate" else int(self.encoder_config.hidden_size)
+
+    @property
+    def pools_first_token(self) -> bool:
+        return self.layout != "separate"
 
     def check(self) -> None:
         super().check()

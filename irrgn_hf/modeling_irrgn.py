@@ -147,7 +147,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     def __init__(self, config: IRRGNConfig) -> None:
         super().__init__(config)
         self.planned_attention = use_planned_attention(self.encoder)
-        self.head: Any = (SeparateHead if config.layout == "separate" else IRRGNHead)(config)
+        self.head = (SeparateHead if config.layout == "separate" else IRRGNHead)(config)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -181,9 +181,16 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         if self.config.encoder_config.model_type == "deberta-v2":
             return run_deberta(self.encoder, rows, visible, self.planned_attention)
         rows["position_ids"] = rows["position_ids"] + self.config.position_offset
-        # An additive mask suits both the eager and the SDPA attention. Autocast may lower it to half precision.
-        rows["attention_mask"] = (~visible[:, None]).to(self.dtype) * (torch.finfo(torch.float16).min / 2)
-        return self.encoder(**rows).last_hidden_state
+        mask: Any = self._additive(visible)
+        if self.config.encoder_config.model_type == "modernbert":  # its window counts positions, not places in the row
+            distances = (rows["position_ids"][:, :, None] - rows["position_ids"][:, None, :]).abs()
+            near = distances <= self.config.encoder_config.sliding_window
+            mask = {"full_attention": mask, "sliding_attention": self._additive(visible & near)}
+        return self.encoder(**rows | {"attention_mask": mask}).last_hidden_state
+
+    def _additive(self, visible: Tensor) -> Tensor:
+        """An additive mask suits both the eager and the SDPA attention. Autocast may lower it to half precision."""
+        return (~visible[:, None]).to(self.dtype) * (torch.finfo(torch.float16).min / 2)
 
     @staticmethod
     def node_mask(batch: dict[str, Tensor]) -> Tensor:

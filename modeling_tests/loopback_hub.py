@@ -27,7 +27,7 @@ class LoopbackHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}  # by ("model" or "space", id)
-        self.drop_commits = False
+        self.drop_commits = self.is_free = False
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,7 +48,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             return self.reply({"error": "Invalid credentials"}, 401)
         if path == "/api/validate-yaml":
-            return self.reply({})
+            is_bad = re.search(r"^license: .*[A-Z]", json.loads(body)["content"], re.MULTILINE)
+            return self.reply({"errors": [{"message": '"license" is unknown'}]}, 400) if is_bad else self.reply({})
         if path == "/api/repos/create":
             return self.create(json.loads(body))
         kind, name, action = re.fullmatch(r"/api/(model|space)s/([^/]+/[^/]+)/(\w+)/main", path).groups()
@@ -60,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
     def create(self, request):
         if request["organization"] != "me":
             return self.reply({"error": "You have no rights under this namespace"}, 403)
+        if self.server.is_free and request.get("sdk") == "gradio":
+            return self.reply({"error": "Payment required"}, 402)
         key = (request.get("type", "model"), f"me/{request['name']}")
         status = 409 if key in self.server.repos else 200
         self.server.repos.setdefault(key, Repo(request.get("visibility") == "private"))

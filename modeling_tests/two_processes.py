@@ -1,14 +1,19 @@
 """What `test_distributed.py` runs under torchrun: the jobs of a JSON file, then a sharded training step."""
 
 import importlib
+import itertools
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
-from tiny import ITEMS, make_model
+from tiny import ITEMS, KINDS, make_model
 from torch.distributed.fsdp import fully_shard
 
+from benchmarks import shapes
+from benchmarks.gpu_checks import build
+from benchmarks.parallel_checks import check_sharded
 from irrgn_hf.common_pipeline import DialoguePipeline
 
 folder = Path(sys.argv[1])
@@ -38,3 +43,7 @@ for part in (*model.encoder.encoder.layer, model):
     fully_shard(part, mesh=mesh)
 model(**processor(records[rank])).loss.backward()
 torch.testing.assert_close([weight.grad.full_tensor() for weight in model.parameters()], expected, atol=1e-5, rtol=1e-3)
+
+for model_class, family in itertools.product(KINDS.values(), ("bert", "deberta-v2")):
+    new = partial(build, model_class, shapes.encoder_config("tiny", family), torch.device("cpu"))
+    check_sharded(new, torch.device("cpu"), folder / f"{model_class.__name__}-{family}")

@@ -6,6 +6,8 @@ import datasets
 import evaluate
 import numpy as np
 
+from .citation import CITATION
+
 
 class MeanDistance:
     """Averages `distance` over pairs. It is no `Metric` itself, or `evaluate` would load it in place of a subclass."""
@@ -16,7 +18,7 @@ class MeanDistance:
         distribution = datasets.List(datasets.Value("float64"))
         return evaluate.MetricInfo(
             description=self.distance.__doc__,
-            citation="",
+            citation=CITATION,
             inputs_description="predictions, references: lists of distributions, as probabilities or counts.",
             features=datasets.Features(predictions=distribution, references=distribution),
         )

@@ -1,6 +1,6 @@
 """A run's official scores, and several runs' intervals and significance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,27 +35,46 @@ def official_means(scores: Scores) -> dict[str, Any]:
     return nested
 
 
-def compare(gold: Source, *runs: Source, resamples: int = 10_000, seed: int = 0, **options: Any) -> dict[str, Any]:
-    """Return each run's mean and 95% interval on each measure, and a p-value for each pair. `options` are `score`'s."""
-    if not runs or resamples < 1:
+def compare(
+    gold: Source,
+    *runs: Source,
+    groups: Mapping[str, Sequence[Source]] | None = None,
+    resamples: int = 10_000,
+    seed: int = 0,
+    **options: Any,
+) -> dict[str, Any]:
+    """Return each run's mean and 95% interval on each measure, and a p-value for each pair. `options` are `score`'s.
+
+    Each of `groups` is one system, whose runs are its seeds. An item's score is then their mean.
+    """
+    systems = [(str(run) if is_path(run) else f"run {number}", [run]) for number, run in enumerate(runs, 1)]
+    systems += [(name, [seeds] if is_path(seeds) else list(seeds)) for name, seeds in (groups or {}).items()]
+    if not systems or resamples < 1:
         raise ValueError("Give one or more runs after the gold, and 1 or more resamples.")
-    names = [str(run) if is_path(run) else f"run {number}" for number, run in enumerate(runs, 1)]
-    scores = item_scores_of(runs, gold, **options)
+    if empty := [name for name, seeds in systems if not seeds]:
+        raise ValueError(f"The group {empty[0]!r} has no runs. Give its name, and then a run for each seed.")
+    found = iter(item_scores_of([run for _, seeds in systems for run in seeds], gold, **options))
+    names, scores = [name for name, _ in systems], [[next(found) for _ in seeds] for _, seeds in systems]
     measures = {
-        key: _compare(names, [each[key] for each in scores], resamples, seed)
-        for key in tqdm(scores[0], unit=" measures", delay=2)
+        key: _compare(names, [np.array([each[key] for each in seeds]) for seeds in scores], resamples, seed)
+        for key in tqdm(scores[0][0], unit=" measures", delay=2)
     }
-    test = {1: "none", 2: "paired randomisation"}.get(len(runs), "randomised Tukey HSD")
+    test = {1: "none", 2: "paired randomisation"}.get(len(systems), "randomised Tukey HSD")
     return {"test": test, "resamples": resamples, "measures": measures}
 
 
-def _compare(names: list[str], runs: Sequence[np.ndarray], resamples: int, seed: int) -> dict[str, Any]:
+def _compare(names: list[str], systems: Sequence[np.ndarray], resamples: int, seed: int) -> dict[str, Any]:
+    """A system's scores are (seeds, items)."""
+    runs = [scores.mean(0) for scores in systems]
     means = [float(scores.mean()) for scores in runs]
-    intervals = [list(interval(scores, resamples, seed)) for scores in runs]
     tests = tukey_hsd(runs, resamples, seed) if len(runs) > 1 else {}
     return {
         "items": len(runs[0]),
-        "runs": [{"run": n, "mean": m, "interval": i} for n, m, i in zip(names, means, intervals, strict=True)],
+        "runs": [
+            {"run": name, "mean": mean, "interval": list(interval(run, resamples, seed))}
+            | ({"seeds": len(scores), "spread": float(scores.mean(1).std(ddof=1))} if len(scores) > 1 else {})
+            for name, mean, run, scores in zip(names, means, runs, systems, strict=True)
+        ],
         "pairs": [
             {"runs": [names[i], names[j]], "difference": means[i] - means[j], "p": p} for (i, j), p in tests.items()
         ],

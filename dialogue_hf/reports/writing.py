@@ -9,6 +9,7 @@ from typing import Any
 from ..data.contexts import read_contexts
 from ..data.options import TicketOptions
 from ..data.records import Source, paths_of, read_records, source_name, unique
+from ..evaluation.scores import compare
 from ..inference.analysis import prepare, split_options
 from ..inference.bank import ReplyBank, own_bank, suggestions
 from ..inference.batch import Runner
@@ -17,7 +18,7 @@ from ..inference.loading import Model
 from ..inference.results import Analysis
 from ..output import listening, open_output, tell
 from .formats import writer_for
-from .listings import json_line
+from .listings import comparison_text, json_line
 from .report import render_report
 from .summary import needs_a_look, warnings_about
 
@@ -88,3 +89,20 @@ def write_suggestions(
         replies = ReplyBank(bank, model, vectors=vectors, device=runner.device, **reading)
         contexts = read_contexts(source, replies.options)
         stream.writelines(map(json_line, suggestions(runner, contexts, replies, top_k)))
+
+
+def write_comparison(
+    gold: str,
+    runs: Sequence[str],
+    path: Any,
+    group: Sequence[Sequence[str]] | None = None,
+    format: str = "text",
+    json: bool = False,
+    **options: Any,
+) -> None:
+    """Compare runs, and groups that are each a name and then the runs of its seeds."""
+    groups = {name: seeds for name, *seeds in group or ()}
+    if len(groups) < len(group or ()):
+        raise ValueError("Two groups have the same name. Give each its own, before its runs.")
+    with open_output(path, inputs=[gold, *runs, *(run for seeds in groups.values() for run in seeds)]) as stream:
+        stream.write(comparison_text(compare(gold, *runs, groups=groups, **options), "json" if json else format))

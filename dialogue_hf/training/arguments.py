@@ -37,6 +37,9 @@ class ScriptArguments:
     # Keywords only, so that the subclasses' fields keep their positions.
     max_predict_samples: int | None = flag("Predict only the first so many test records.", kw_only=True)
     frozen_learning_rate: float | None = flag("Replaces --learning_rate while the encoder is frozen.", kw_only=True)
+    dataset_revision: str | None = flag("The branch or commit of --dataset_name.", kw_only=True)
+    lora_rank: int | None = flag("Train LoRA adapters of this rank in place of the encoder's weights.", kw_only=True)
+    seeds: list[int] | None = flag("Run once for each seed, and give the mean and spread.", kw_only=True)
     overwrite_output_dir: bool = flag("Give up an interrupted run in --output_dir.", False, kw_only=True)
 
 
@@ -107,13 +110,17 @@ def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, confi
     given = {name for name in known if name in words or f"no_{name}" in words}
     origins = Origins([("the flags", given), *((str(path), set(lines)) for path, lines in chain.items())])
     reconcile(values, origins)
+    if seeds := values.get("seeds") if origins.beats("seeds", "seed") or not origins.is_set("seed") else None:
+        seeds = seeds if isinstance(seeds, list) else [seeds]
+        values["seed"] = seeds[0]
+    values["seeds"] = seeds
 
     def take(kind: Any) -> dict[str, Any]:
         return {item.name: values[item.name] for item in dataclasses.fields(kind) if item.init}
 
     config = {name: value for name, value in take(config_arguments).items() if value is not None}
     script = script_class(**take(script_class))
-    for name in ("max_train_samples", "max_eval_samples", "max_predict_samples"):
+    for name in ("max_train_samples", "max_eval_samples", "max_predict_samples", "lora_rank"):
         if values[name] is not None and values[name] < 1:
             raise ValueError(f"--{name} is {values[name]}. Use 1 or more, or leave it out.")
     flagged = {name: value for name, value in config.items() if name in given}

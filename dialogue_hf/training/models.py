@@ -9,6 +9,7 @@ from hub_cards.checkpoints import load_tokenizer, read_config, reading_weights
 
 from ..output import tell
 from .arguments import Settings
+from .lora import add_lora
 
 
 def is_checkpoint(settings: Settings) -> bool:
@@ -28,6 +29,10 @@ def load_model(settings: Settings, model_class: Any, **new_config: Any) -> tuple
         else:
             model = model_class.from_encoder_pretrained(name, **{**settings.config, **new_config})
     freeze_lower_layers(model.encoder, settings.script.trainable_layers)
+    if settings.script.lora_rank:
+        if settings.script.cache_vectors or settings.script.vector_dir:
+            raise ValueError("--lora_rank trains the encoder, which cached vectors freeze. Add --cache_vectors false.")
+        add_lora(model.encoder, settings.script.lora_rank)
     return model, model_class.pipeline_class.processor_class(load_tokenizer(name), model.config)
 
 
@@ -41,6 +46,8 @@ def _load_checkpoint(settings: Settings, model_class: Any) -> Any:
             f"{name} lacks the weights that these flags ask for: {', '.join(settings.config_flags) or 'none'}. "
             "Leave them out, or start from an encoder."
         )
+    if (unused := report["unexpected_keys"]) and not settings.config_flags:  # a flag may take layers off
+        raise ValueError(f"{name} has weights that its config has no place for, such as {min(unused)}. Copy it again.")
     if kept := [key for key, value in settings.config.items() if getattr(model.config, key) != value]:
         tell(f"{name} keeps its own {', '.join(kept)}, and not the recipe's. Only a flag changes a checkpoint.")
     return model
@@ -63,7 +70,8 @@ def optimizer_for(model: Any, settings: Settings) -> tuple[Any, dict[str, Any]] 
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
-            rate = training.learning_rate if name.startswith(("encoder.", "head.nli.")) else head_rate
+            is_pretrained = name.startswith(("encoder.", "head.nli.")) and ".lora_" not in name
+            rate = training.learning_rate if is_pretrained else head_rate
             groups.setdefault((rate, training.weight_decay if weight.ndim > 1 else 0.0), []).append(weight)
     optimizer_class, options = Trainer.get_optimizer_cls_and_kwargs(training, model)
     params = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]

@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import ModelCardData
 from huggingface_hub.utils import validate_repo_id
 from transformers import Trainer
 
 from hub_cards.corpora import Corpus, joined, recognise
+from hub_cards.metadata import doubts
 from hub_cards.model_card import RunFacts, endpoint_files, render_card
-from hub_cards.publishing import connect, full_name, publish
+from hub_cards.publishing import check_card, connect, full_name, publish
 from hub_cards.repositories import model_repository
 
 from ..inference.loading import load_pipeline
 from ..output import open_output, tell, write_json
 from .arguments import Settings
 from .folder import check_folder, new_model_in
+from .lora import merge_lora
 from .splits import Split
 
 HYPERPARAMETERS = (
@@ -75,13 +78,18 @@ class Release:
             training.push_to_hub = False
             name = training.hub_model_id or Path(training.output_dir).resolve().name
             validate_repo_id(name)
-            self.repo_id = full_name(connect(training.hub_token), name)
+            self.repo_id = full_name(api := connect(training.hub_token), name)
+            check_card(api, f"---\n{ModelCardData(license=script.license, language=script.language)}\n---\n")
+        elif self.trains:
+            for doubt in doubts(script.license, script.language):
+                tell(doubt)
 
     def finish(self, trainer: Trainer, results: dict[str, Any]) -> None:
         training = self.settings.training
         folder = Path(training.output_dir)
         is_writer = trainer.is_world_process_zero()
         if self.trains:
+            merge_lora(trainer.model.encoder)
             with new_model_in(folder, is_writer) as staging:
                 trainer.save_model(str(staging))
                 if is_writer:
@@ -99,6 +107,8 @@ class Release:
         script, training = self.settings.script, self.settings.training
         hyperparameters = {name: getattr(training, name) for name in HYPERPARAMETERS}
         hyperparameters.update(epochs=trainer.state.epoch, steps=trainer.state.global_step)
+        precision = trainer.accelerator.mixed_precision  # a launcher may have set it
+        hyperparameters.update(bf16=precision == "bf16", fp16=precision == "fp16", lora_rank=script.lora_rank)
         hyperparameters.update(head_learning_rate=script.head_learning_rate, trainable_layers=script.trainable_layers)
         used = {name: getattr(value, "value", value) for name, value in hyperparameters.items() if value is not None}
         facts = RunFacts(

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,11 +52,21 @@ def _fingerprint(dataset: Any) -> str:
     return digest.hexdigest()
 
 
+def _suit_fsdp(trainer: Trainer) -> None:
+    plugin = getattr(trainer.accelerator.state, "fsdp_plugin", None)
+    if plugin and hasattr(trainer.model.encoder, "peft_config"):
+        raise ValueError("LoRA's adapters cannot be merged into sharded weights. Use DDP, or leave out --lora_rank.")
+    if plugin and plugin.activation_checkpointing:
+        tell("Trainer checkpoints the activations in place of FSDP, whose way gives wrong gradients with dropout.")
+        plugin.activation_checkpointing, trainer.args.activation_checkpointing = False, True
+
+
 def train(trainer: Trainer) -> dict[str, Any]:
     """Train, from `--resume_from_checkpoint` if given, and return the metrics."""
     checkpoint, folder = checkpoint_to_resume(trainer.args), trainer.args.output_dir
     if trainer.args.resume_from_checkpoint:
         tell(f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts.")
+    _suit_fsdp(trainer)
     data = _fingerprint(trainer.train_dataset)
     if checkpoint:
         mark = Path(checkpoint).parent / DATA_MARK
@@ -74,12 +85,23 @@ def train(trainer: Trainer) -> dict[str, Any]:
     return {**metrics, "train_samples": len(trainer.train_dataset)}
 
 
+@contextmanager
+def _keeping_precision(trainer: Trainer) -> Iterator[None]:
+    """For `--bf16_full_eval`, `Trainer` rounds the model's own weights, which are still to be saved."""
+    rounds = trainer.args.bf16_full_eval or trainer.args.fp16_full_eval
+    exact = {name: weight.to("cpu", copy=True) for name, weight in trainer.model.state_dict().items() if rounds}
+    yield
+    if rounds:
+        trainer.model.float().load_state_dict(exact)
+
+
 def predict(trainer: Trainer, dataset: datasets.Dataset, prefix: str) -> tuple[np.ndarray, dict[str, Any]]:
     """Return the logits in the dataset's order, and the metrics if it is labelled."""
     strategy = trainer.args.train_sampling_strategy
     trainer.args.train_sampling_strategy = "sequential"  # length grouping would shuffle the output
     order = np.argsort(dataset["length"], kind="stable")[::-1]
-    output = trainer.predict(dataset.select(order), metric_key_prefix=prefix)
+    with _keeping_precision(trainer):
+        output = trainer.predict(dataset.select(order), metric_key_prefix=prefix)
     trainer.args.train_sampling_strategy = strategy
     return output.predictions[np.argsort(order)], {**output.metrics, f"{prefix}_samples": len(dataset)}
 

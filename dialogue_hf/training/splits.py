@@ -15,6 +15,7 @@ from .arguments import Settings
 
 SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation", "valid"), "test": ("test",)}
 FILE_FLAGS = {"train": "train_file", "dev": "validation_file", "test": "test_file"}
+PARQUET_BRANCH = "refs/convert/parquet"
 SUFFIXES = ("", ".json", ".jsonl", ".parquet", ".csv", ".tsv", ".xlsx", ".json.gz", ".jsonl.gz", ".csv.gz", ".tsv.gz")
 
 
@@ -54,16 +55,32 @@ def split_paths(folder: Path, option: str, flagged: dict[str, Path] | None = Non
     )
 
 
-def _dataset_splits(name: str, config_name: str | None, adapt: Callable[[Record], Record]) -> dict[str, Split]:
+def _load_dataset(name: str, config_name: str | None, revision: str | None) -> Any:
+    is_converted = revision == PARQUET_BRANCH  # there, each configuration is only a folder
+    if is_converted and not config_name:
+        tell(f"Without --dataset_config_name, all of the configurations of {name} are read together.")
+    part = {"data_dir" if is_converted else "name": config_name}
+    try:
+        return datasets.load_dataset(name, revision=revision, **part)
+    except datasets.exceptions.DatasetGenerationError as error:
+        raise ValueError(f"datasets cannot read {name} ({error.__cause__}). Try --data_dir.") from None
+    except RuntimeError as error:
+        if "scripts are no longer supported" not in str(error):
+            raise
+        raise ValueError(
+            f"{name} is a script, which datasets no longer runs. For the Hub's Parquet copy of it, add "
+            f"--dataset_revision {PARQUET_BRANCH}, and --dataset_config_name if it has several parts."
+        ) from None
+
+
+def _dataset_splits(script: Any, adapt: Callable[[Record], Record]) -> dict[str, Split]:
+    name = script.dataset_name
     if Path(name, "dataset_dict.json").exists():
         loaded = datasets.load_from_disk(name)
     elif Path(name, "state.json").exists():
         loaded = {"train": datasets.load_from_disk(name)}
     else:
-        try:
-            loaded = datasets.load_dataset(name, config_name)
-        except datasets.exceptions.DatasetGenerationError as error:
-            raise ValueError(f"datasets cannot read {name} ({error.__cause__}). Try --data_dir.") from None
+        loaded = _load_dataset(name, script.dataset_config_name, script.dataset_revision)
     return {
         split: whole_split(
             name, [adapt(Record(f"{name}, {key} row {i + 1}", i, row)) for i, row in enumerate(loaded[key])]
@@ -100,7 +117,7 @@ def read_splits(
         "dev": training.do_eval and not script.validation_split,
         "test": training.do_predict is not False,
     }
-    splits = _dataset_splits(script.dataset_name, script.dataset_config_name, adapt_row) if script.dataset_name else {}
+    splits = _dataset_splits(script, adapt_row) if script.dataset_name else {}
     splits.update({name: whole_split(str(path), read(path)) for name, path in paths.items() if wanted[name]})
     splits = {name: split for name, split in splits.items() if wanted[name]}
     if (training.do_train or script.validation_split) and "train" not in splits:

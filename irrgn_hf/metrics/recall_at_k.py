@@ -6,6 +6,7 @@ from typing import Any
 import datasets
 import evaluate
 
+from .citation import CITATION
 from .ranking import item_scores
 
 
@@ -13,7 +14,7 @@ class RecallAtK(evaluate.Metric):
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(
             description="The share of items whose right answer is among the k best scores.",
-            citation="",
+            citation=CITATION,
             inputs_description="predictions: a score for each candidate. references: the right index. k: one or more.",
             features=datasets.Features(
                 predictions=datasets.List(datasets.Value("float64")), references=datasets.Value("int64")

@@ -8,16 +8,26 @@ from pathlib import Path
 
 import pytest
 from dialogue_examples import run_dialeval, run_mutual
-from huggingface_hub import ModelCard
+from fastapi.testclient import TestClient
+from huggingface_hub import HfApi, ModelCard, snapshot_download
 from stranger import as_stranger
-from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, approx, make_model, make_pipeline, write_lines
+from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, ROOT, approx, make_model, make_pipeline, write_lines
 from transformers.dynamic_module_utils import get_imports
 
+from dialogue_cli.parser import build_parser
 from dialogue_hf.inference.loading import choose_device, load_pipeline
+from dialogue_hf.web.server import Server
+from dialogue_hf.web.service import Service
 from hub_cards.card_examples import example_for
 from hub_cards.corpora import Corpus
 from hub_cards.handler import EndpointHandler
-from hub_cards.model_card import RunFacts, render_card
+from hub_cards.model_card import RunFacts, plain, render_card
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """Spare `publish` its second process, where that is not the point."""
+    monkeypatch.setattr("hub_cards.repositories.check_stands_alone", lambda *_: None)
 
 
 def snippet(card):
@@ -42,7 +52,8 @@ def test_a_trained_model_goes_to_the_hub_and_gives_a_stranger_the_same_answers(k
     card = ModelCard(repo.files["README.md"].decode())
     code = f"""{snippet(card.text)}
 from huggingface_hub import snapshot_download
-from transformers import AutoModel
+from transformers import AutoModel, AutoProcessor
+AutoProcessor.from_pretrained(MODEL, trust_remote_code=True)  # with the next lines, what the Hub's page shows
 folder = snapshot_download(MODEL)
 sys.path.insert(0, folder)
 from handler import EndpointHandler
@@ -60,7 +71,9 @@ answer = [result, pipe(records), EndpointHandler(folder)({{"inputs": records}}),
         produced = {entry["text"]: entry["score"] for entry in example}
     else:
         produced = example[0 if kind == "nugget" else "A"]["probabilities"]
-    assert {entry["label"]: entry["score"] for entry in card.data["widget"][0]["output"]} == approx(produced, 1e-6)
+    assert f"{plain(max(produced, key=produced.get))} ({max(produced.values()):.2f})" in card.text
+    assert card.data.pipeline_tag == "other"
+    assert all(words in card.text for words in ("transformers>=5.27.1", "@inproceedings"))
     assert (card.data.license, card.data.base_model, card.data.language) == (None, None, "en")
     assert "model-labelled" in card.text
 
@@ -97,6 +110,8 @@ def test_checkpoints_of_every_released_format_give_their_stored_outputs(folder):
 
 
 def test_each_published_metric_loads_and_its_page_computes_its_cards_example(hub, cli, tmp_path):
+    hub.is_free = True
+    assert "paid plan" in cli("publish", "--demo", "me/demo", status=1).err
     cli("publish", "--metrics", "me")
     names = ["recall_at_k", "mrr", "jsd", "rnss", "nmd", "rsnod"]
     assert list(hub.repos) == [("space", f"me/{name}") for name in names]
@@ -104,7 +119,9 @@ def test_each_published_metric_loads_and_its_page_computes_its_cards_example(hub
     for name in names:
         files = hub.repos["space", f"me/{name}"].files
         assert ModelCard(files["README.md"].decode()).data.tags == ["evaluate", "metric"]
+        assert (ModelCard(files["README.md"].decode()).data["sdk"], "index.html" in files) == ("static", True)
         (tmp_path / name).mkdir()
+        shutil.copy(ROOT / "hub_cards" / "metric_app.py", tmp_path / name / "app.py")
         for filename, content in files.items():
             (tmp_path / name / filename).write_bytes(content)
         code += f"""{snippet(files["README.md"].decode())}
@@ -114,7 +131,7 @@ answer.append(page.fn(*(box.value for box in page.input_components)) == result)
     assert as_stranger(code, tmp_path, hub) == [True] * 6
 
 
-def test_the_demo_space_carries_the_code_it_needs(hub, cli, checkpoints, tmp_path):
+def test_the_demo_space_carries_the_code_it_needs(hub, cli, checkpoints, tmp_path, unchecked):
     cli("publish", checkpoints["irrgn"], "me/ranker")
     cli("publish", checkpoints["nugget"], "me/nuggets")
     cli("publish", "--demo", "me/demo", "--model", "me/ranker", "--model", "me/nuggets")
@@ -129,7 +146,7 @@ answer = [len(rank("hi", "a\\nb")[0]), "CNUG" in analyze("user: hi"), all(f.star
     assert "Publish it" in cli("publish", "--demo", "me/demo", "--model", checkpoints["irrgn"], status=1).err
 
 
-def test_push_to_hub_ends_in_the_same_repository_as_publish(hub, cli, encoder, tmp_path):
+def test_push_to_hub_ends_in_the_same_repository_as_publish(hub, cli, encoder, tmp_path, unchecked):
     data = write_lines(tmp_path / "train.jsonl", DIALOGUES)
     flags = [
         "--train_file",
@@ -151,7 +168,7 @@ def test_push_to_hub_ends_in_the_same_repository_as_publish(hub, cli, encoder, t
     assert "Trained on 4 records of Ours. Terms: not stated." in card.text
 
 
-def test_failures_are_explained_and_running_again_is_safe(hub, cli, checkpoints, monkeypatch):
+def test_failures_are_explained_and_running_again_is_safe(hub, cli, checkpoints, monkeypatch, unchecked):
     folder = checkpoints["quality"]
     assert "403: You have no rights" in cli("publish", folder, "other/model", status=1).err
     hub.drop_commits = True
@@ -188,7 +205,7 @@ def test_users_text_stays_text_in_a_card():
     assert "<b>" not in card.text
     assert r"&lt;b&gt;\[x\](y)\|\` ---" in card.text
     assert 'MODEL = "a\\"b"' in card.text
-    assert (card.data.base_model, card.data["widget"][0]["output"][0]["label"]) == ("owner/encoder", odd)
+    assert card.data.base_model == "owner/encoder"
 
 
 def test_evaluating_a_model_in_its_own_folder_keeps_its_card(encoder, tmp_path):
@@ -211,3 +228,53 @@ def test_evaluating_a_model_in_its_own_folder_keeps_its_card(encoder, tmp_path):
 def test_the_handler_explains_a_bad_request(request_body, message, checkpoints):
     with pytest.raises(ValueError, match=message):
         EndpointHandler(checkpoints["nugget"])(request_body)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("import torch", "import irrgn_hf", "irrgn_hf"),
+        ("mask_logits(scores,", "mask_logits(-scores,", "another answer"),
+    ],
+)
+def test_a_checkpoint_whose_own_code_fails_is_not_published(old, new, cause, hub, cli, checkpoints, tmp_path):
+    code = shutil.copytree(checkpoints["irrgn"], tmp_path / "model") / "modeling_irrgn.py"
+    code.write_text(code.read_text().replace(old, new))
+    assert cause in cli("publish", code.parent, "me/model", status=1).err
+    assert hub.repos == {}
+
+
+def test_bad_metadata_is_known_before_training_and_an_old_tag_is_mended(hub, cli, encoder, tmp_path, capsys, unchecked):
+    with pytest.raises(ValueError, match='"license" is unknown'):
+        train("irrgn", encoder, tmp_path, "--push_to_hub", "--license", "MIT")
+    assert not list(tmp_path.glob("*"))
+    train("irrgn", encoder, tmp_path, "--license", "MIT")
+    assert "may refuse the card's licence 'MIT'" in capsys.readouterr().err
+    assert "may refuse" in cli("publish", tmp_path, "me/model", "--dry-run").out
+    assert "refuses the card's metadata" in cli("publish", tmp_path, "me/model", status=1).err
+    assert hub.repos == {}
+    card = tmp_path / "README.md"
+    card.write_text(card.read_text().replace("MIT", "mit").replace("tag: other", "tag: text-classification"))
+    cli("publish", tmp_path, "me/model")
+    assert b"pipeline_tag: other" in hub.repos["model", "me/model"].files["README.md"]
+
+
+@pytest.mark.parametrize("error", [RuntimeError("CAS failed"), Exception("CAS failed"), OSError("CAS failed")])
+def test_an_error_of_xet_is_explained(error, hub, cli, checkpoints, monkeypatch, unchecked):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(HfApi, "create_commit", fail)
+    assert "CAS failed). It is safe to run this again" in cli("publish", checkpoints["irrgn"], "me/a", status=1).err
+
+
+def test_a_custom_container_serves_the_repository_as_an_endpoint_mounts_it(hub, cli, checkpoints, tmp_path, unchecked):
+    cli("publish", checkpoints["irrgn"], "me/model")
+    mounted = snapshot_download("me/model", local_dir=tmp_path / "repository")
+    entry = json.loads(re.search("^ENTRYPOINT (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1])
+    args = build_parser().parse_args([*entry[1:], "--model", mounted])
+    assert (args.command, args.host, args.port) == ("serve", "0.0.0.0", 8000)
+    with TestClient(Server(Service(args.model)).app) as client:
+        assert client.get("/health").is_success
+        answer = client.post("/rank", json=RECORDS["irrgn"][0]).json()
+    assert answer["ranking"] == approx(make_pipeline("irrgn")(RECORDS["irrgn"][0]))

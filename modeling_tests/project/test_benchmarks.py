@@ -10,13 +10,17 @@ from benchmarks import gpu_checks, paper_size, shapes
 def test_the_gpu_checks_pass_their_rehearsal(capsys):
     gpu_checks.main(["--rehearse"])
     lines = read_lines(capsys.readouterr().out)[1:]
-    assert [line["check"] for line in lines] == ["model"] * 30 + ["paper"] * 2 + ["speed"] * 2
-    assert lines[30]["tokens"] == 512
+    parallel = ["data_parallel"] * 2 + ["fsdp"] * 2 + ["lora"] * 2
+    assert [line["check"] for line in lines] == ["model"] * 30 + parallel + ["paper"] * 2 + ["speed"] * 2
+    assert all(line["result"].startswith("passed") for line in lines[30:36])
+    assert lines[36]["tokens"] == 512
 
 
 def test_the_gpu_checks_import_only_torch_transformers_and_the_models():
     imported = {
-        name for file in ("gpu_checks", "shapes", "timing") for name in get_imports(ROOT / f"benchmarks/{file}.py")
+        name
+        for file in ("gpu_checks", "parallel_checks", "shapes", "timing")
+        for name in get_imports(ROOT / f"benchmarks/{file}.py")
     }
     assert imported - sys.stdlib_module_names == {"torch", "transformers", "irrgn_hf", "dialogue_bert_hf"}
 

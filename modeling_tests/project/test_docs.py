@@ -12,10 +12,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import evaluate
 import pytest
+import yaml
 from huggingface_hub import constants
 from tiny import KINDS, ROOT, SAMPLES, read_lines, save_encoder
 
+import dialogue_bert_hf.metrics
+import irrgn_hf.metrics
 from benchmarks.ablation import VARIANTS
 from dialogue_cli.main import main
 from dialogue_hf.inference.checks import read_checks
@@ -129,15 +133,35 @@ def test_every_code_block_runs(tiny_downloads, checkout, monkeypatch, request):
     ran = set()
     for page in sorted(PAGES, key=lambda page: ORDER.get(page.name, 0)):
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
-            assert language in ("python", "sh", "text", "csv"), f"{page.name} has a block that nothing checks"
+            assert language in ("python", "sh", "text", "csv", "bibtex"), f"{page.name} has a block that nothing checks"
             if language == "python":
-                exec(compile(block, page.name, "exec"), {})
+                exec(compile(block, page.name, "exec"), {"__name__": "__main__"})
             elif language == "sh":
                 if "dialogue-hf publish" in block:
                     hub = request.getfixturevalue("hub")
                 ran |= {run_command(*command, monkeypatch) for command in commands(block)}
     assert ran >= {"dialogue-hf", *TRAINERS}
     assert hub.repos["model", "me/ranker"].private
+
+
+def test_the_notebook_runs(tiny_downloads, tmp_path, monkeypatch):
+    (tmp_path / "examples").mkdir()
+    (tmp_path / "examples" / "samples").symlink_to(SAMPLES)
+    (tmp_path / "irrgn_hf").symlink_to(ROOT / "irrgn_hf")
+    monkeypatch.chdir(tmp_path / "examples")
+    cells, names = json.loads((ROOT / "examples" / "train_your_own.ipynb").read_text())["cells"], {}
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)
+    assert {"eval_recall_at_1", "eval_mrr"} <= names["scores"].keys()
+    assert sum(entry["score"] for entry in names["ranking"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("metrics", [irrgn_hf.metrics, dialogue_bert_hf.metrics])
+def test_the_manual_and_the_metrics_cite_the_same_paper(metrics):
+    (citation,) = {evaluate.load(path).citation for path in metrics.METRIC_PATHS.values()}
+    assert citation.startswith("@inproceedings")
+    assert citation in (ROOT / "docs" / "papers.md").read_text()
+    titles = [paper["title"] for paper in yaml.safe_load((ROOT / "CITATION.cff").read_text())["references"]]
+    assert any(title in re.sub("[{}]", "", citation) for title in titles)
 
 
 def test_every_link_leads_somewhere():

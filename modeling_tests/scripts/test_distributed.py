@@ -70,6 +70,7 @@ def runs(tmp_path_factory, encoder, checkpoints):
     launch = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", f"--master_port={port}"]
     command = [sys.executable, *launch, ROOT / "modeling_tests" / "two_processes.py", folder]
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    environment["PYTHONPATH"] = str(ROOT)  # for the benchmarks, which are not installed
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     return folder / "1", folder / "2"
