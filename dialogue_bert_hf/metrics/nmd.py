@@ -2,9 +2,11 @@
 
 import evaluate
 
+from .citation import CITATION
 from .distance_metric import MeanDistance
 from .distances import nmd
 
 
 class NMD(MeanDistance, evaluate.Metric):
     distance = staticmethod(nmd)
+    paper = CITATION

@@ -48,7 +48,7 @@ class Graph(nn.Module):
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise ValueError(f"{path} cannot be loaded ({error}). Export the model again.") from None
         self.names = [entry.name for entry in self.session.get_inputs()]
-        self.anchor = nn.Parameter(torch.empty(0), requires_grad=False)  # gives the model its device and dtype
+        self.anchor = nn.Parameter(torch.empty(0), requires_grad=False)  # gives the model its device
 
     def run(self, tensors: dict[str, Tensor]) -> Tensor:
         return torch.from_numpy(self.session.run(None, {name: tensors[name].numpy() for name in self.names})[0])
@@ -68,6 +68,10 @@ class ExportedModel(PreTrainedModel):
         PreTrainedModel.__init__(self, config)  # and not the model's own, which would build the layers
         self.encoder = Graph(Path(folder, "encoder.onnx"), device)
         self.head: Any = HeadGraph(Path(folder, "head.onnx"), device)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32
 
     def encode_rows(self, rows: dict[str, Tensor]) -> Tensor:
         return self.encoder.run(rows)

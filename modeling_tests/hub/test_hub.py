@@ -234,7 +234,7 @@ def test_the_handler_explains_a_bad_request(request_body, message, checkpoints):
     ("old", "new", "cause"),
     [
         ("import torch", "import irrgn_hf", "irrgn_hf"),
-        ("mask_logits(scores,", "mask_logits(-scores,", "another answer"),
+        ("mask_logits(scores,", "mask_logits(scores + torch.arange(scores.shape[1]),", "another answer"),
     ],
 )
 def test_a_checkpoint_whose_own_code_fails_is_not_published(old, new, cause, hub, cli, checkpoints, tmp_path):
