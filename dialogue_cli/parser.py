@@ -159,9 +159,9 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("--seed", type=int, default=0)
 
     explain = add(
-        "explain", "draw one IRRGN decision", _add_replies, output="a .png, .svg or .pdf (default: SVG, printed)"
+        "explain", "draw what decided one ranking", _add_replies, output="a .png, .svg or .pdf (default: SVG, printed)"
     )
-    explain.add_argument("--model", required=True, help="a trained IRRGN checkpoint")
+    explain.add_argument("--model", help="any model that rank takes (default: rank's)")
     explain.add_argument("--id", help="the record to draw (default: the first)")
     explain.set_defaults(extra="plots")
 

@@ -29,6 +29,7 @@ class IRRGNConfig(EncoderWrapperConfig):
         relation_hidden_size: The width of the MLP that gives an edge its type.
         num_graph_layers: R-GCN layers (table 3).
         graph_hidden_size: The width of the R-GCN and the layers after it. `None` is the encoder's.
+        graph_inner_size: The width between R-GCN layers. `None` is `graph_hidden_size`.
         graph_backend: `dense`, or `scatter` for edge lists through torch-scatter. The results are the same.
         scorer: Whether the two-layer scorer is present. Without it, the NLI head or the dot product alone gives
             the score.
@@ -82,6 +83,7 @@ class IRRGNConfig(EncoderWrapperConfig):
     num_turn_layers: int = 1
     shortlist: int = 24
     confidence_threshold: float | None = None
+    graph_inner_size: int | None = None
 
     @property
     def node_size(self) -> int:
@@ -110,7 +112,7 @@ class IRRGNConfig(EncoderWrapperConfig):
             raise ValueError("An NLI head reads two texts at once, and 'separate' has each alone. Use another layout.")
         self.check_at_least(2, "max_dialogue_length")
         self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
-        self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size")
+        self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size", "graph_inner_size")
         parts = (self.comparator_before, self.comparator_after, self.relational_reasoner)
         if not self.scorer and (any(parts) or not (self.nli_head or self.layout == "separate")):
             raise ValueError(

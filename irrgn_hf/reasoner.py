@@ -6,6 +6,7 @@ are one dense tensor of shape (batch, utterances, nodes, types).
 
 import warnings
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -118,11 +119,11 @@ class RGCNLayer(nn.Module):
 class UtteranceRelationalReasoner(nn.Module):
     def __init__(self, config: IRRGNConfig, out_width: int) -> None:
         super().__init__()
-        in_widths = [config.node_size] + [out_width] * (config.num_graph_layers - 1)
+        widths = [config.node_size, *[config.graph_inner_size or out_width] * (config.num_graph_layers - 1), out_width]
         self.centre = config.centre_edge_inputs
         self.relational_attention = RelationalAttention(config)
         self.layers = nn.ModuleList(
-            RGCNLayer(width, out_width, config.num_edge_types, config.graph_backend) for width in in_widths
+            RGCNLayer(*ends, config.num_edge_types, config.graph_backend) for ends in pairwise(widths)
         )
         self.dropout = nn.Dropout(config.head_dropout)
 

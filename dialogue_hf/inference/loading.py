@@ -134,7 +134,7 @@ def load_pipeline(
     """Load one of our checkpoints, or an NLI classifier for ranking, in PyTorch."""
     quiet_without_a_terminal()
     if is_export(name):
-        raise ValueError(f"{name} is an ONNX export, which only rank and analyze run. Give the model it was made from.")
+        raise ValueError(f"{name} is an ONNX export, which only runs as it is. Give the model it was made from.")
     config = {"layout": layout} if layout else {}
     model = load_checkpoint(name, **config) if model_class_for(name, command) else _nli_model(name, layout)
     return as_pipeline(model, name, device, **options)

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hub_cards.checkpoints import is_export
+from hub_cards import DEFAULT_RANKER
 
 from ..data.records import Record, Source, id_key, paths_of, source_name
 from ..data.replies import read_replies
 from ..inference.explanation import explain
-from ..inference.loading import choose_device, is_trained, load_pipeline
+from ..inference.loading import choose_device, load_for
 from ..output import check_not_an_input, model_files, replacing
 from .drawing import draw_decision, save_figure
 
@@ -26,20 +26,18 @@ def _find(source: Source, wanted: Any, encoding: str) -> Record:
     raise ValueError(f"{source_name(source)} holds no {what}. {remedy}")
 
 
-def write_decision(source: Source, model: str, path: str | None, record_id: Any, encoding: str) -> None:
+def write_decision(source: Source, model: str | None, path: str | None, record_id: Any, encoding: str) -> None:
     """Draw the record with this id, or the first. Without a path, SVG goes to standard output."""
     path = None if path == "-" else path
     kind = Path(path).suffix.lower()[1:] if path else "svg"
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{path} names no picture format. End it in .png, .svg or .pdf.")
     record = _find(source, record_id, encoding)
-    if not is_export(model) and not is_trained(model):
-        raise ValueError(
-            f"{model} has no trained graph to draw. Train one: python -m dialogue_examples.run_mutual mutual_small"
-        )
-    figure = draw_decision(record.read(partial(explain, load_pipeline(model, choose_device(None), "rank"))))
+    figure = draw_decision(
+        record.read(partial(explain, load_for("rank", model or DEFAULT_RANKER, choose_device(None))))
+    )
     if path:
-        check_not_an_input(path, [*paths_of(source), *model_files([model])])
+        check_not_an_input(path, [*paths_of(source), *model_files([model] if model else [])])
         with replacing(path) as draft:
             save_figure(figure, draft, kind)
     else:

@@ -1,4 +1,4 @@
-"""A picture of one decision: the graph with its edge types, and the comparators' attention. Needs matplotlib."""
+"""A picture of one decision: the turns that decided it, then the graph and the comparators. Needs matplotlib."""
 
 import textwrap
 import unicodedata
@@ -14,11 +14,14 @@ from matplotlib.patches import FancyArrowPatch
 
 from irrgn_hf.items import option_letter, restore_spacing
 
-from ..inference.explanation import Explanation
+from ..inference.explanation import MAX_TURNS, Explanation
+from . import captions
 
-MAX_TURNS, MAX_OPTIONS = 12, 8  # more would be unreadable; the picture says what it leaves out
+MAX_OPTIONS = 8  # more would be unreadable; the picture says what it leaves out
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "SimHei", "WenQuanYi Zen Hei")
-TURN_X, OPTION_X = 0.42, 0.64
+TURN_X, OPTION_X = 0.1, 0.9
+FOR, AGAINST, PLAIN, CHOSEN = "#2a7ab0", "#d9822b", "#eef1f5", "#bfe8c6"
+WIDTH, ROW_HEIGHT = 11, 0.55  # inches
 
 
 def _style() -> Any:
@@ -34,55 +37,83 @@ def _style() -> Any:
     }
 
 
-def _wrap(text: str) -> str:
+def _wrap(text: str, width: int) -> str:
     text = "".join(c if c.isprintable() else " " for c in text[:400])
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text) / max(1, len(text))
-    return textwrap.fill(text, round(44 / (1 + wide)), max_lines=3, placeholder=" …")
+    return textwrap.fill(text, round(width / (1 + wide)), max_lines=3, placeholder=" …")
 
 
 def _type_colour(index: int) -> Any:
     return matplotlib.colormaps["tab10" if index < 10 else "tab20b"](index % 20)
 
 
-def _draw_graph(axes: Any, decision: Explanation, turns: list[int], options: list[dict[str, Any]]) -> None:
-    count = len(decision.turns)
-    places = {turn: (TURN_X, 1 - (row + 0.5) / len(turns)) for row, turn in enumerate(turns)}
-    places |= {count + o["index"]: (OPTION_X, 1 - (row + 0.5) / len(options)) for row, o in enumerate(options)}
-    node = {"ha": "center", "va": "center", "zorder": 3}
-    for turn in turns:
-        name = f"u{decision.dropped_turns + turn + 1}"
-        axes.text(*places[turn], name, bbox={"boxstyle": "circle", "fc": "#eef1f5", "ec": "#667"}, **node)
-        axes.text(0, places[turn][1], _wrap(decision.turns[turn]), va="center")
-    for option in options:
-        x, y = places[count + option["index"]]
-        best = option is decision.ranking[0]
-        box = {"boxstyle": "square,pad=0.5", "fc": "#bfe8c6" if best else "#eef1f5", "ec": "#667"}
-        axes.text(x, y, option_letter(option["index"]), bbox=box, **node)
-        text = f"{option['score']:.0%}  {restore_spacing(option['text'])}"
-        axes.text(x + 0.025, y, _wrap(text), va="center", weight="bold" if best else "normal")
+def _drawn_turns(decision: Explanation) -> list[int]:
+    return list(range(len(decision.turns)))[-MAX_TURNS:]
+
+
+def _drawn_options(decision: Explanation) -> list[dict[str, Any]]:
+    return sorted(decision.ranking[:MAX_OPTIONS], key=lambda option: option["index"])
+
+
+def _draw_bars(axes: Any, texts: list[str], values: list[float], labels: list[str], colours: list[str]) -> None:
+    axes.barh(range(len(texts)), values, height=0.55, color=colours)
+    for row, (value, label) in enumerate(zip(values, labels, strict=True)):
+        axes.annotate(label, (max(value, 0), row), (4, 0), textcoords="offset points", va="center")
+    low, high = min(0, *values), max(1, *values)
+    axes.set_yticks(range(len(texts)), [_wrap(text, 90) for text in texts], ha="left")
+    axes.tick_params(axis="y", length=0, pad=430)
+    axes.axvline(0, color="#667", linewidth=0.8)
+    axes.set(xticks=[], xlim=(low, high + 0.9 * (high - low)), ylim=(len(texts) - 0.5, -0.5), frame_on=False)
+
+
+def _draw_choice(figure: Any, decision: Explanation) -> None:
+    turns, options = _drawn_turns(decision), decision.ranking[:MAX_OPTIONS]
+    above, below = figure.subfigures(2, height_ratios=[len(options) + 1, len(turns) + 1])
+    _heading(above, captions.headline(decision))
+    _draw_bars(
+        above.subplots(),
+        [f"{option_letter(option['index'])}.  {restore_spacing(option['text'])}" for option in options],
+        [option["score"] for option in options],
+        [f"{option['score']:.0%}" for option in options],
+        ["#4c9f5c", *["#aab"] * (len(options) - 1)],
+    )
+    changes = [decision.effects[turn].change if turn in decision.effects else 0.0 for turn in turns]
+    _heading(below, captions.effects_caption(decision))
+    _draw_bars(
+        below.subplots(),
+        [f"{decision.dropped_turns + turn + 1}.  {decision.turns[turn]}" for turn in turns],
+        changes,
+        [captions.effect_label(decision, turn) for turn in turns],
+        [FOR if change > 0 else AGAINST for change in changes],
+    )
+
+
+def _heading(figure: Any, text: str) -> None:
+    figure.suptitle(text, x=0.005, ha="left", size=11, weight="bold")
+
+
+def _draw_graph(axes: Any, decision: Explanation) -> None:
     axes.set_axis_off()
     if decision.edges is None:
-        remedy = "" if decision.attention else " Train with --plain_head false to get one."
-        axes.set_title(f"This model has no graph, and so no edges.{remedy}")
+        axes.set_title("No graph")
         return
-    seen = set()
-    for source, target in ((s, t) for s in turns for t in places if s != t):
-        types = decision.edges[source, target]
-        kind = int(types.argmax())
-        seen.add(kind)
-        # Both directions between two utterances bend to the left, one more than the other.
-        bend = 0 if target >= count else 0.5 if source < target else -0.3
-        line: dict[str, Any] = {"color": _type_colour(kind), "linewidth": 0.4 + 1.8 * types[kind], "mutation_scale": 9}
-        shape: dict[str, Any] = {
-            "arrowstyle": "-|>",
-            "connectionstyle": f"arc3,rad={bend}",
-            "shrinkA": 12,
-            "shrinkB": 12,
-        }
-        axes.add_patch(FancyArrowPatch(places[source], places[target], alpha=0.8, **line, **shape))
-    handles = [Line2D([], [], color=_type_colour(kind), label=f"type {kind}") for kind in sorted(seen)]
-    axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=8, frameon=False)
-    axes.set_title("Each edge has the colour of its likeliest type, and is thicker the likelier that is")
+    turns, options, count = _drawn_turns(decision), _drawn_options(decision), len(decision.turns)
+    chosen = count + decision.ranking[0]["index"]
+    places = {turn: (TURN_X, 1 - (row + 0.5) / len(turns)) for row, turn in enumerate(turns)}
+    places |= {count + o["index"]: (OPTION_X, 1 - (row + 0.5) / len(options)) for row, o in enumerate(options)}
+    for node, place in places.items():
+        name = f"turn {decision.dropped_turns + node + 1}" if node < count else option_letter(node - count)
+        box = {"boxstyle": "round", "fc": CHOSEN if node == chosen else PLAIN, "ec": "#667"}
+        axes.text(*place, name, bbox=box, ha="center", va="center", zorder=3)
+    for turn in turns:
+        types = decision.edges[turn, chosen]
+        line: dict[str, Any] = {"color": _type_colour(int(types.argmax())), "linewidth": 0.4 + 2.4 * types.max()}
+        axes.add_patch(FancyArrowPatch(places[turn], places[chosen], arrowstyle="-", shrinkA=0, shrinkB=0, **line))
+    legend = captions.edge_types(decision, turns)
+    handles = [Line2D([], [], color=_type_colour(kind), label=words) for kind, words in legend.items()]
+    title = "Colour: an edge's likeliest type. Width: how likely.\nTypes are learned, and have no fixed meaning."
+    axes.legend(handles=handles, title=title, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False)
+    axes.set_title(f"The edges into reply {captions.chosen_letter(decision)}")
 
 
 def _draw_attention(axes: Any, attention: np.ndarray | None, indices: list[int], when: str) -> None:
@@ -96,36 +127,59 @@ def _draw_attention(axes: Any, attention: np.ndarray | None, indices: list[int],
         axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color="w" if value > 0.6 else "k")
     axes.set_xticks(range(len(indices)), letters)
     axes.set_yticks(range(len(indices)), letters)
-    axes.set(title=f"Comparator {when} reasoning (mean over heads)", xlabel="attends to", ylabel="option")
+    axes.set(title=f"Comparator {when} reasoning", xlabel="attends to (mean over heads)", ylabel="reply")
+
+
+def _draw_layers(figure: Any, decision: Explanation) -> None:
+    _heading(figure, captions.layers_caption(decision))
+    graph, *maps = (part.subplots() for part in figure.subfigures(1, 3, width_ratios=[4, 3, 3]))
+    _draw_graph(graph, decision)
+    for axes, when in zip(maps, ("before", "after"), strict=True):
+        _draw_attention(axes, decision.attention.get(when), [o["index"] for o in _drawn_options(decision)], when)
+
+
+def _layers_height(decision: Explanation) -> float:
+    return 2 + 0.3 * max(len(_drawn_turns(decision)), 6)
+
+
+def draw_layers(decision: Explanation) -> Figure:
+    """Draw the graph and the comparators alone. The figure's label is its alt text."""
+    with matplotlib.rc_context(_style()):
+        figure = Figure(figsize=(WIDTH, _layers_height(decision)), layout="constrained")
+        _draw_layers(figure, decision)
+    figure.set_label(captions.layers_text(decision, _drawn_turns(decision)))
+    return figure
 
 
 def draw_decision(decision: Explanation) -> Figure:
-    turns = list(range(len(decision.turns)))[-MAX_TURNS:]
-    options = sorted(decision.ranking[:MAX_OPTIONS], key=lambda option: option["index"])
-    total = decision.dropped_turns + len(decision.turns)
+    """Draw the scores, each turn's effect, and then any layers. The figure's label is its alt text."""
+    turns, options, total = (
+        _drawn_turns(decision),
+        _drawn_options(decision),
+        decision.dropped_turns + len(decision.turns),
+    )
     notes = [
         f"The last {len(turns)} of {total} turns are drawn." * (len(turns) < total),
         f"The best {len(options)} of {len(decision.ranking)} options are drawn."
         * (len(decision.ranking) > MAX_OPTIONS),
         "Some text was cut to fit the model." * any(option["truncated"] for option in decision.ranking),
     ]
-    height = 0.6 + 0.62 * max(len(turns), len(options), 3)
+    parts = {_draw_choice: ROW_HEIGHT * (len(turns) + len(options) + 2)}
+    if captions.has_layers(decision):
+        parts[_draw_layers] = _layers_height(decision)
     with matplotlib.rc_context(_style()):
-        figure = Figure(figsize=(11, height + 3 if decision.attention else height), layout="constrained")
-        if decision.attention:
-            axes = figure.subplot_mosaic([["graph", "graph"], ["before", "after"]], height_ratios=[height, 2.8])
-            for when in ("before", "after"):
-                _draw_attention(axes[when], decision.attention.get(when), [option["index"] for option in options], when)
-        else:
-            axes = figure.subplot_mosaic([["graph"]])
-        _draw_graph(axes["graph"], decision, turns, options)
+        figure = Figure(figsize=(WIDTH, sum(parts.values())), layout="constrained")
+        areas: Any = figure.subfigures(len(parts), squeeze=False, height_ratios=list(parts.values()))
+        for draw, area in zip(parts, areas.flat, strict=True):
+            draw(area, decision)
         figure.supxlabel(" ".join(filter(None, notes)), size=9)
+    figure.set_label(captions.alt_text(decision, turns))
     return figure
 
 
 def save_figure(figure: Figure, target: Any, kind: str) -> None:
-    """Write `png`, `svg` or `pdf` to a path or a stream."""
+    """Write `png`, `svg` or `pdf` to a path or a stream, with the figure's label as its title."""
     with matplotlib.rc_context(_style()), warnings.catch_warnings():
         if kind == "svg":  # its viewer supplies the fonts
             warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(target, format=kind, dpi=110)
+        figure.savefig(target, format=kind, dpi=110, metadata={"Title": figure.get_label()})

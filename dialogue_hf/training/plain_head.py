@@ -18,7 +18,7 @@ from .run import checkpoint_to_resume
 LAYER_FIELDS = {
     *NLI_ALONE, "comparator_heads", "comparator_intermediate_size", "num_edge_types", "hard_edge_types",
     "centre_edge_inputs", "relation_heads", "relation_hidden_size", "num_graph_layers", "graph_hidden_size",
-    "graph_backend",
+    "graph_inner_size", "graph_backend",
 }  # fmt: skip
 
 

@@ -161,4 +161,9 @@ def sample_training(splits: dict[str, Split], settings: Settings) -> None:
     """Apply `--max_train_samples`. The sample is random because neighbouring records often share a dialogue."""
     size = settings.script.max_train_samples
     if "train" in splits and size and size < len(splits["train"].records):
+        if settings.origins.level("max_train_samples") > 0:
+            total, origin = len(splits["train"].records), settings.origins.spell("max_train_samples")
+            tell(
+                f"{origin} takes {size:,} of the {total:,} training records. For all, add --max_train_samples {total}."
+            )
         splits["train"].records = random.Random(settings.training.seed).sample(splits["train"].records, size)

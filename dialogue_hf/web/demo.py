@@ -1,5 +1,6 @@
 """The Gradio page that `dialogue-hf demo` serves and the demo Space runs."""
 
+import base64
 import html
 import io
 import re
@@ -14,7 +15,6 @@ from PIL import Image
 
 from hub_cards import DEFAULT_RANKER
 from hub_cards.card_examples import BANK, REPLIES, as_transcript, example_for
-from hub_cards.checkpoints import is_export
 from irrgn_hf.items import option_letter
 
 from ..data.options import TicketOptions
@@ -26,10 +26,11 @@ from ..data.transcripts import transcript_messages
 from ..inference.analysis import Analyzer
 from ..inference.bank import ReplyBank
 from ..inference.batch import Runner
-from ..inference.explanation import explain
-from ..inference.loading import choose_device, is_trained, load_suggester
+from ..inference.explanation import Explanation, explain
+from ..inference.loading import choose_device, load_suggester
 from ..output import listening
-from ..reports.drawing import draw_decision, save_figure
+from ..reports import captions
+from ..reports.drawing import draw_decision, draw_layers, save_figure
 from ..reports.report import render_report
 from .lineup import Lineup, line_up
 
@@ -43,36 +44,61 @@ def _alert(error: object) -> str:
     return f'<p role="alert" style="{style}">{html.escape(str(error))}</p>'
 
 
-def _rank_tab(pipe: Any, trained: bool) -> None:
-    def decide(dialogue: str, candidates: str) -> tuple[list[dict[str, Any]], Any]:
+def _table(name: str, caption: str, rows: list[tuple[str, str]]) -> str:
+    cells = "".join(
+        f'<tr><td style="text-align:right;min-width:6em">{figure}'
+        f'<td style="overflow-wrap:anywhere;width:100%">{html.escape(text)}'
+        for figure, text in rows
+    )
+    return f'<h3>{caption}</h3><table id="{name}" style="width:100%">{cells}</table>'
+
+
+def _png(figure: Any) -> io.BytesIO:
+    save_figure(figure, stream := io.BytesIO(), "png")
+    return stream
+
+
+def _decision_page(decision: Explanation) -> str:
+    page = f"<p>{captions.headline(decision)}</p>"
+    if decision.effects:
+        rows = [
+            (captions.effect_label(decision, n), f"{decision.dropped_turns + n + 1}. {decision.turns[n]}")
+            for n in decision.effects
+        ]
+        page += _table("turn-effects", captions.effects_caption(decision), rows)
+    if captions.has_layers(decision):
+        figure = draw_layers(decision)
+        data = base64.b64encode(_png(figure).getvalue()).decode()
+        page += f'<img src="data:image/png;base64,{data}" alt="{html.escape(str(figure.get_label()))}">'
+    return page
+
+
+def _rank_tab(pipe: Any) -> None:
+    def decide(dialogue: str, candidates: str) -> Explanation:
         lines = [line.strip() for line in candidates.splitlines() if line.strip()]
         (record,) = read_replies({"dialogue": dialogue, "candidates": lines})
-        if not trained:
-            return pipe.run_batch([pipe.processor.encode(record.data)])[0], None
-        decision, png = explain(pipe, record.data), io.BytesIO()
-        save_figure(draw_decision(decision), png, "png")
-        return decision.ranking, Image.open(png)
+        return explain(pipe, record.data)
 
-    def show(dialogue: str, candidates: str) -> tuple[str, Any, Any]:
+    def show(dialogue: str, candidates: str) -> tuple[str, Any, str]:
         try:
-            ranking, picture = decide(dialogue, candidates)
+            decision = decide(dialogue, candidates)
         except ValueError as error:
-            return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), None
-        rows = [[entry["score"], option_letter(entry["index"]), entry["text"]] for entry in ranking]
-        note = "Some text was cut to fit the model." * any(entry["truncated"] for entry in ranking)
+            return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), ""
+        rows = [[entry["score"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking]
+        note = "Some text was cut to fit the model." * any(entry["truncated"] for entry in decision.ranking)
         # The cells hold numbers, which sort as numbers, and only look like percentages.
-        return note, pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format({"Score": "{:.1%}"}), picture
+        table = pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format({"Score": "{:.1%}"})
+        return note, table, _decision_page(decision)
 
     def rank(dialogue: str, candidates: str) -> tuple[list[list[str]], Any]:
         """The route `/rank`, for programs."""
         try:
-            ranking, picture = decide(dialogue, candidates)
+            decision = decide(dialogue, candidates)
         except ValueError as error:
             raise gr.Error(html.escape(str(error)), print_exception=False) from None  # Gradio renders it as HTML
-        return [[option_letter(entry["index"]), entry["text"], f"{entry['score']:.1%}"] for entry in ranking], picture
+        rows = [[option_letter(entry["index"]), entry["text"], f"{entry['score']:.1%}"] for entry in decision.ranking]
+        return rows, Image.open(_png(draw_decision(decision)))
 
-    if not trained:
-        gr.Markdown("This model has no reasoning to draw. A trained checkpoint has.")
     with gr.Row():
         dialogue = gr.Textbox(as_transcript(REPLIES["en"]), label="Dialogue, a turn on each line", lines=5)
         candidates = gr.Textbox("\n".join(REPLIES["en"]["candidates"]), label="Candidates, one on each line", lines=5)
@@ -85,28 +111,21 @@ def _rank_tab(pipe: Any, trained: bool) -> None:
         interactive=False,
         elem_id="ranking",
     )
-    picture = gr.Image(label="Reasoning", format="png", interactive=False, visible=trained, elem_id="reasoning")
-    button.click(show, [dialogue, candidates], [message, table, picture], api_visibility="private")
+    reasons = gr.HTML(elem_id="reasoning")
+    button.click(show, [dialogue, candidates], [message, table, reasons], api_visibility="private")
+    picture = gr.Image(label="Reasoning", format="png", visible=False)
     rows = gr.Dataframe(headers=["Option", "Reply", "Score"], datatype="str", visible=False)
     gr.Button(visible=False).click(rank, [dialogue, candidates], [rows, picture], api_name="rank")
 
 
 def _suggestion_page(answer: dict[str, Any], turns: list[dict[str, Any]], has_threshold: bool) -> str:
-    def table(name: str, caption: str, rows: list[tuple[str, str]]) -> str:
-        cells = "".join(
-            f'<tr><td style="text-align:right;white-space:nowrap">{figure}'
-            f'<td style="overflow-wrap:anywhere;width:100%">{html.escape(text)}'
-            for figure, text in rows
-        )
-        return f'<h3>{caption}</h3><table id="{name}" style="width:100%">{cells}</table>'
-
     verdict = "The model is confident." if answer["confident"] else "The model is not confident: let a person choose."
     replies = [(f"{entry['score']:.1%}", entry["text"]) for entry in answer["suggestions"]]
     effects = [(f"{100 * turn['effect']:+.1f}", f"{turn['sender'].title()}: {turn['text']}") for turn in turns]
     return (
         f"<p>{verdict if has_threshold else 'This model has no fitted threshold, so it is never confident.'}</p>"
-        + table("suggestions", "Suggestions, with the chance that each is right", replies)
-        + table("effects", "The turns that mattered", effects)
+        + _table("suggestions", "Suggestions, with the chance that each is right", replies)
+        + _table("effects", "The turns that mattered", effects)
         + "<p>A turn's figure is what it adds to the first suggestion's chance, in points, against leaving it out.</p>"
     )
 
@@ -183,10 +202,10 @@ def build_demo(models: Sequence[str], device: str | None = None, bank: Source = 
     lineup = line_up(models or [DEFAULT_RANKER], bank, choose_device(device), **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
-        if name := lineup.ranker_name:
+        if lineup.ranker is not None:
             with gr.Tab("Rank replies"):
-                _rank_tab(lineup.ranker, is_trained(name) and not is_export(name))
-        if name or lineup.bank is not None:
+                _rank_tab(lineup.ranker)
+        if lineup.ranker is not None or lineup.bank is not None:
             with gr.Tab("Suggest replies"):
                 _suggest_tab(lineup, device)
         with gr.Tab("Support chat"):

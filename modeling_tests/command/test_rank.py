@@ -2,6 +2,7 @@ import gc
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -205,7 +206,10 @@ def test_explain_draws_the_chosen_record_and_keeps_its_text_as_text(cli, checkpo
     cli("explain", path, "--model", model, "--id", "b", "--output", tmp_path / "out.png")
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
     assert "no record with the id '9'" in cli("explain", path, "--model", model, "--id", 9, status=1).err
-    assert "no trained graph" in cli("explain", path, "--model", nli_encoder, status=1).err
+    untrained = cli("explain", path, "--model", nli_encoder, "--id", 5).out
+    assert "What each turn adds" in untrained
+    assert "omparator" not in untrained
+    assert re.search("<title>Reply . is chosen.* turn 4: .* A graph of the edges .* from turn", picture)
 
 
 @pytest.mark.parametrize(("value", "message"), [(3, "lacks weights"), ("8", "without quotes")])

@@ -39,10 +39,13 @@ def test_the_demo_in_a_browser(serve, checkpoints):
         expect(page.locator("#ranking")).to_contain_text(entry["text"])
         expect(page.locator("#ranking")).to_contain_text(f"{entry['score']:.1%}")
     expect(page.locator("#reasoning img")).to_have_js_property("naturalWidth", 1210)
+    expect(page.get_by_alt_text("A graph of the edges into reply")).to_be_visible()
+    expect(page.locator("#turn-effects tr")).to_contain_text(["1. i lost my hat", "2. where"])
     page.get_by_label("Candidates, one").fill("")
     page.get_by_role("button", name="Rank", exact=True).click()
     expect(page.locator("#message")).to_contain_text("the candidate list is empty")
     expect(page.locator("#ranking")).not_to_contain_text("a red hat")
+    expect(page.locator("#turn-effects")).to_have_count(0)
 
     page.get_by_role("tab", name="Support chat").click()
     chat = "Customer: my <i>phone</i>\nis broken\nagent: fixed"

@@ -67,6 +67,6 @@ def test_an_nli_classifier_exports_and_stays_marked_as_untrained(cli, nli_encode
     assert "untrained" in cli("rank", path, "--model", folder).err
     assert "Export it again with --layout" in cli("rank", path, "--model", folder, "--layout", "joint", status=1).err
     assert "no earlier export" in cli("export", nli_encoder, checkpoints["irrgn"], status=1).err
-    assert "ONNX export" in cli("explain", path, "--model", folder, status=1).err
+    assert "Reply " in cli("explain", path, "--model", folder).out
     (folder / "export.json").write_text(json.dumps({"format_version": 2}))
     assert "Upgrade" in cli("rank", path, "--model", folder, status=1).err
