@@ -20,6 +20,8 @@ class IRRGNConfig(EncoderWrapperConfig):
         comparator_after: Whether options are compared after reasoning ("ODC (After)").
         comparator_heads: Attention heads in a comparator.
         comparator_intermediate_size: The width of a comparator's feed-forward layer. `None` is the comparator's.
+        option_overlap: Whether an option's vector is told which tokens it shares with the other options, before the
+            layers above the encoder read it. That helps where wrong options are edits of the right one.
         relational_reasoner: Whether relational attention and the R-GCN are present ("URR").
         num_edge_types: T, the number of learned edge types (table 4).
         hard_edge_types: Give each edge its likeliest type alone, with a straight-through gradient.
@@ -84,11 +86,17 @@ class IRRGNConfig(EncoderWrapperConfig):
     shortlist: int = 24
     confidence_threshold: float | None = None
     graph_inner_size: int | None = None
+    option_overlap: bool = False
 
     @property
     def node_size(self) -> int:
         """The width of the vectors that reach the comparators and the graph."""
         return self.turn_hidden_size if self.layout == "separate" else int(self.encoder_config.hidden_size)
+
+    @property
+    def reads_overlaps(self) -> bool:
+        """`option_overlap` lapses with the scorer, and in `separate`, which keeps no tokens of a bank."""
+        return self.option_overlap and self.scorer and self.layout != "separate"
 
     @property
     def pools_first_token(self) -> bool:

@@ -13,6 +13,7 @@ from .common_deberta import run_deberta, use_planned_attention
 from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
 from .configuration_irrgn import IRRGNConfig
 from .nli import NLIHead, margin_weights
+from .overlap import OVERLAP_SIZE
 from .pipeline_irrgn import ResponseSelectionPipeline
 from .reasoner import UtteranceRelationalReasoner
 from .retrieval import DialogueVector, ReplyVector, dot_products, unit
@@ -57,6 +58,7 @@ class IRRGNHead(nn.Module):
         hidden = config.node_size
         width = (config.graph_hidden_size or hidden) if config.relational_reasoner else hidden
         self.nli = NLIHead(config.encoder_config) if config.nli_head else None
+        self.overlap = nn.Linear(OVERLAP_SIZE, hidden, bias=False) if config.reads_overlaps else None
         self.comparator_before = OptionComparator(config, hidden) if config.comparator_before else None
         self.reasoner = UtteranceRelationalReasoner(config, width) if config.relational_reasoner else None
         self.comparator_after = OptionComparator(config, width) if config.comparator_after else None
@@ -67,11 +69,23 @@ class IRRGNHead(nn.Module):
             self.scorer = nn.Sequential(nn.Linear(width, width), nn.ReLU(), output)
 
     def forward(
-        self, utterances: Tensor, options: Tensor, utterance_mask: Tensor, option_mask: Tensor, explain: bool = False
+        self,
+        utterances: Tensor,
+        options: Tensor,
+        utterance_mask: Tensor,
+        option_mask: Tensor,
+        explain: bool = False,
+        overlaps: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
         """Map (batch, utterances, hidden) and (batch, options, hidden) to `IRRGNOutput`'s fields after `loss`."""
         edges = before = after = None
         scores = torch.zeros_like(options[..., 0]) if self.nli is None else self.nli(options)
+        if self.overlap is not None:
+            if overlaps is None:
+                raise ValueError(
+                    "With option_overlap, the model needs `overlaps`. Pass all that its processor returns."
+                )
+            options = options + self.overlap(overlaps.to(options.dtype))
         if self.comparator_before is not None:
             options, before = self.comparator_before(options, option_mask, explain)
         if self.reasoner is not None:
@@ -208,7 +222,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         """Equation 1: map `forward`'s inputs to (batch, utterances + options, hidden)."""
         count = utterance_mask.shape[1]
         node_ids = torch.where(option_ids >= 0, option_ids + count, utterance_ids)
-        given = {name: tensor for name, tensor in inputs.items() if tensor is not None}
+        given = {name: tensor for name, tensor in inputs.items() if tensor is not None and name != "overlaps"}
         return self.encode_nodes(given, node_ids, count + option_mask.shape[1])
 
     @can_return_tuple
@@ -231,6 +245,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         bank_vectors: Tensor | None = None,
         bank_keys: Tensor | None = None,
         bank_mask: Tensor | None = None,
+        overlaps: Tensor | None = None,
     ) -> IRRGNOutput:
         """
         Args:
@@ -252,6 +267,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
                 `cached_vectors` then holds only the utterances, and the first four inputs are not read.
             bank_keys: What `head.reply` returned for `bank_vectors`. With it, that layer does not run.
             bank_mask: (batch, options): 1 for an option that the bank has. With it, the loss teaches `none_logits`.
+            overlaps: (batch, options, `OVERLAP_SIZE`), with `option_overlap`: how each option differs from the others.
         """
         inputs = {
             "input_ids": input_ids,
@@ -271,7 +287,8 @@ class IRRGNForMultipleChoice(EncoderWrapper):
                 bank_keys = self.head.reply(unit(options) if bank_vectors is None else bank_vectors)
             logits, *others = self.head(turns, bank_keys, present, valid, role_ids, explain)
         else:
-            logits, *others = self.head(turns, options, present, valid, explain)
+            more = {"overlaps": overlaps} if self.config.reads_overlaps else {}  # a subclass's head may take no more
+            logits, *others = self.head(turns, options, present, valid, explain, **more)
         loss = None
         if labels is not None:
             targets = targets_of(labels, valid)

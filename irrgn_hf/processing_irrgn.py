@@ -6,6 +6,7 @@ from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_irrgn import IRRGNConfig
 from .items import read_answer, read_item, restore_spacing
 from .layouts import PADDING, Layouts
+from .overlap import overlaps
 from .safe_replies import find_safe
 
 
@@ -25,7 +26,15 @@ class IRRGNProcessor(DialogueProcessor):
     """
 
     config_classes = (IRRGNConfig,)
-    padding = {**PADDING, "utterance_mask": 0, "option_mask": 0, "role_ids": 0, "labels": 0, "safe_mask": 0}
+    padding = {
+        **PADDING,
+        "utterance_mask": 0,
+        "option_mask": 0,
+        "role_ids": 0,
+        "overlaps": 0,
+        "labels": 0,
+        "safe_mask": 0,
+    }
     loss_inputs = ("labels", "safe_mask")
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
@@ -54,6 +63,8 @@ class IRRGNProcessor(DialogueProcessor):
             ],
             candidates=item.candidates,
         )
+        if config.reads_overlaps:
+            features["overlaps"] = overlaps(tokens[count:])
         if is_separate:
             features["role_ids"] = [int(side == "helpdesk") for side in item.sides[-count:]]
         if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:

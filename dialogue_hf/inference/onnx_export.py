@@ -38,12 +38,14 @@ class _Encoder(nn.Module):
 
 
 class _Head(nn.Module):
-    def __init__(self, head: nn.Module) -> None:
+    def __init__(self, head: nn.Module, names: list[str]) -> None:
         super().__init__()
-        self.head = head
+        self.head, self.names = head, names
 
     def forward(self, *tensors: Tensor) -> Tensor:
-        return self.head(*tensors)[0]
+        inputs = dict(zip(self.names, tensors, strict=True))
+        named = {"overlaps": inputs.pop("overlaps")} if "overlaps" in inputs else {}
+        return self.head(*inputs.values(), **named)[0]
 
 
 def _write_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> None:
@@ -74,7 +76,9 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
             "utterance_mask": torch.ones(3, 5, dtype=torch.bool),
             "option_mask": torch.ones(3, 7, dtype=torch.bool),
         }
-    _write_graph(_Head(model.head), nodes, "logits", folder / "head.onnx")
+    if "overlaps" in batch:
+        nodes["overlaps"] = torch.zeros(3, 7, batch["overlaps"].shape[-1])
+    _write_graph(_Head(model.head, list(nodes)), nodes, "logits", folder / "head.onnx")
 
 
 def quantise(path: Path) -> None:

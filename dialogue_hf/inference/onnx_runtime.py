@@ -55,9 +55,9 @@ class Graph(nn.Module):
 
 
 class HeadGraph(Graph):
-    def forward(self, *arguments: Any) -> tuple[Tensor, None]:
+    def forward(self, *arguments: Any, **named: Tensor) -> tuple[Tensor, None]:
         """Take the PyTorch head's arguments and return the logits, which come first in its output too."""
-        return self.run(dict(zip(self.names, arguments, strict=False))), None
+        return self.run(dict(zip(self.names, arguments, strict=False)) | named), None
 
 
 class ExportedModel(PreTrainedModel):

@@ -18,7 +18,7 @@ from .run import checkpoint_to_resume
 LAYER_FIELDS = {
     *NLI_ALONE, "comparator_heads", "comparator_intermediate_size", "num_edge_types", "hard_edge_types",
     "centre_edge_inputs", "relation_heads", "relation_hidden_size", "num_graph_layers", "graph_hidden_size",
-    "graph_inner_size", "graph_backend",
+    "graph_inner_size", "graph_backend", "option_overlap",
 }  # fmt: skip
 
 
@@ -26,6 +26,13 @@ def layer_fields(settings: Settings) -> dict[str, Any]:
     """Return the fields that leave a new model's layers out, unless the run needs those layers or asks about them."""
     if checkpoint := checkpoint_to_resume(settings.training):  # the recipe may have had other layers when the run began
         stored = IRRGNConfig.from_dict(read_config(checkpoint))
+        name = settings.script.model_name_or_path
+        is_recipes = settings.origins.level("model_name_or_path") > 0
+        if is_recipes and stored.encoder_name not in (None, name) and not is_checkpoint(settings):
+            raise ValueError(
+                f"{checkpoint} began from {stored.encoder_name}, and this recipe names {name}. Resume with that run's "
+                "recipe. For the mutual_cpu of 0.1.0, that is: mutual_base --safe_reply_weight 0.1 --output_dir FOLDER"
+            )
         tell("A resumed run keeps the layers that it began with, whatever the recipe says.")
         return {name: getattr(stored, name) for name in LAYER_FIELDS - settings.config_flags.keys()}
     if not settings.script.plain_head or is_checkpoint(settings):

@@ -1,9 +1,15 @@
-# The best IRRGN that two cores train in two hours, and run_mutual.py's default. docs/results.md gives the reasons.
+# run_mutual.py's default: IRRGN on a large encoder, sized for two cores. docs/results.md gives the reasons.
 extends: mutual_small
-model_name_or_path: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
+model_name_or_path: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 output_dir: runs/mutual_cpu
-# The comparators and the graph did not help.
-plain_head: true
-safe_reply_weight: 0.1
-trainable_layers: 6
-learning_rate: 4.0e-5
+option_overlap: true
+trainable_layers: 10
+learning_rate: 2.5e-5
+head_learning_rate: 5.0e-5
+# This sets the time. With a GPU or more hours, raise it.
+max_train_samples: 1600
+train_sampling_strategy: group_by_length
+eval_strategy: "no"
+save_steps: 50
+save_total_limit: 1
+logging_steps: 10

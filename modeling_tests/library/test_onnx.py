@@ -34,7 +34,11 @@ def probabilities(value):
     ("kind", "family", "config"),
     [
         ("irrgn", "deberta-conv", {"layout": "shared", "centre_edge_inputs": True}),
-        ("irrgn", "roberta", {"layout": "shared", "graph_hidden_size": 8, "safe_reply_weight": 0.1}),
+        (
+            "irrgn",
+            "roberta",
+            {"layout": "shared", "graph_hidden_size": 8, "safe_reply_weight": 0.1, "option_overlap": True},
+        ),
         ("nugget", "bert", {"max_length": 40}),
         ("quality", "xlnet", {"encoding_level": "sentence"}),
     ],

@@ -21,6 +21,11 @@ from dialogue_hf.training.mutual import MuTualArguments
 from dialogue_hf.training.recipes import find_recipe
 
 RELEASED = FIXTURES / "released"
+# What the changelog gives for the released settings of the recipes that have IRRGN's layers now.
+RETUNED = {
+    "mutual_cpu": "mutual_base --plain_head --safe_reply_weight 0.1 --output_dir runs/mutual_cpu",
+    "mutual_gpu": "mutual_gpu --plain_head",
+}
 
 
 def released_names():
@@ -115,14 +120,14 @@ def test_each_recipes_name_old_path_and_copied_file_give_its_released_settings(s
     for path in paths:
         script, kind = (MuTualArguments, "irrgn") if path.stem.startswith("mutual") else (DialEvalArguments, "nugget")
         assert find_recipe(f"examples/recipes/{path.name}").samefile(find_recipe(path.stem))
-        found = []
-        for recipe in (path, find_recipe(path.stem)):
-            settings = parse_settings(recipe, ["--bf16", "false"], script, KINDS[kind].config_class, "")
+        found, (name, *flags) = [], RETUNED.get(path.stem, path.stem).split()
+        for recipe, more in ((path, []), (find_recipe(name), flags)):
+            settings = parse_settings(recipe, ["--bf16", "false", *more], script, KINDS[kind].config_class, "")
             found.append({**vars(settings.script), **settings.training.to_dict(), **settings.config})
         assert (yaml.safe_load(path.read_text()) | {"bf16": False}).items() <= found[0].items()
         idle = {"frozen_learning_rate", "save_total_limit", "metric_for_best_model", "greater_is_better"}
         changed = {name for name in found[0] | found[1] if found[0].get(name) != found[1].get(name)}
-        assert changed <= (idle if path.stem == "mutual_frozen" else set()), path.stem
+        assert changed <= {"mutual_frozen": idle, "mutual_gpu": {"option_overlap"}}.get(path.stem, set()), path.stem
 
 
 @pytest.mark.parametrize("script", ["run_mutual.py", "run_dialeval.py"])

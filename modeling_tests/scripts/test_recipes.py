@@ -29,11 +29,12 @@ def test_the_order_of_precedence(settings, tmp_path):
     assert found == (3, 0.2, 1, 6e-5, 0.9)
 
 
-def test_a_recipe_settles_a_clash_with_its_base_as_a_flag_does(settings, nli_encoder):
+def test_a_recipe_settles_a_clash_with_its_base_as_a_flag_does(settings, nli_encoder, tmp_path):
     training = settings("extends: mutual_small\nsave_steps: 7").training
     assert (training.save_strategy, training.eval_steps, training.load_best_model_at_end) == ("steps", 7, True)
     assert not settings("extends: mutual_frozen\ntrainable_layers: 2").script.cache_vectors
-    assert layer_fields(settings("extends: mutual_cpu\nnum_edge_types: 2", "--model_name_or_path", nli_encoder)) == {}
+    (tmp_path / "plain.yaml").write_text("plain_head: true")
+    assert layer_fields(settings("extends: plain\nnum_edge_types: 2", "--model_name_or_path", nli_encoder)) == {}
 
 
 @pytest.mark.parametrize(
