@@ -46,7 +46,7 @@ def _alert(error: object) -> str:
 
 def _table(name: str, caption: str, rows: list[tuple[str, str]]) -> str:
     cells = "".join(
-        f'<tr><td style="text-align:right;min-width:6em">{figure}'
+        f'<tr><td style="text-align:right;white-space:nowrap">{figure}'
         f'<td style="overflow-wrap:anywhere;width:100%">{html.escape(text)}'
         for figure, text in rows
     )
@@ -62,7 +62,10 @@ def _decision_page(decision: Explanation) -> str:
     page = f"<p>{captions.headline(decision)}</p>"
     if decision.effects:
         rows = [
-            (captions.effect_label(decision, n), f"{decision.dropped_turns + n + 1}. {decision.turns[n]}")
+            (
+                captions.effect_label(decision, n).replace(" (", "<br>("),
+                f"{decision.dropped_turns + n + 1}. {decision.turns[n]}",
+            )
             for n in decision.effects
         ]
         page += _table("turn-effects", captions.effects_caption(decision), rows)
