@@ -46,6 +46,15 @@ class Check:
     recent: bool = False
     risk: float = 1.0
 
+    @property
+    def sides(self) -> list[str]:
+        """Whose turns can support it."""
+        return [side for side in SENDERS if any(signal.about == side for signal in self.signals)] or list(SENDERS)
+
+    @property
+    def is_about_the_end(self) -> bool:
+        return self.recent or all(signal.about == "ending" for signal in self.signals)
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         return cls(**{**fields, "signals": tuple(Signal(**signal) for signal in fields["signals"])})
@@ -60,6 +69,11 @@ class Finding:
     @property
     def score(self) -> float:
         return 0.5 * (1 + math.tanh(self.logit / 2))
+
+    @classmethod
+    def from_summary(cls, found: Mapping[str, Any]) -> Self:
+        score = min(max(found["score"], 1e-9), 1 - 1e-9)
+        return cls(math.log(score / (1 - score)), found["turn"])
 
 
 def risk_of(checks: Sequence[Check], findings: Sequence[Finding]) -> float:
@@ -88,3 +102,10 @@ def turn_features(findings: Sequence[Finding], dialogue: Dialogue) -> list[list[
         [*(finding.turns.get(turn, 0.0) for finding in findings), 1 / (turn + 1), 1 / (count - turn), turn / count]
         for turn in range(count)
     ]
+
+
+def summary_of(checks: Sequence[Check], findings: Sequence[Finding]) -> dict[str, Any]:
+    """Return a result's `risk` and `checks`."""
+    pairs = zip(checks, findings, strict=True)
+    by_name = {check.name: {"score": round(finding.score, 6), "turn": finding.turn} for check, finding in pairs}
+    return {"risk": round(risk_of(checks, findings), 6), "checks": by_name}

@@ -19,6 +19,16 @@ class AttentionPlan(NamedTuple):
     used: Tensor  # (distances,) rows of the relative position table
     lookup: Tensor  # (rows or 1, 1, tokens, tokens) into `used`
     bias: Tensor  # (rows, 1, tokens or 1, tokens), very negative where a key is hidden
+    flat: tuple[Tensor, Tensor] | None = None  # `lookup` into the two terms' flattened scores, for `_select`
+
+
+def _select(scores: Tensor, flat: Tensor) -> Tensor:
+    """`gather` from (rows, heads, ·, ·) scores by (rows or 1, tokens²) places, in under half its time on a CPU."""
+    groups = scores.reshape(len(flat), -1, scores.shape[2] * scores.shape[3])
+    chosen = scores.new_empty(*groups.shape[:2], flat.shape[1])
+    for group, places, out in zip(groups, flat, chosen, strict=True):
+        torch.index_select(group, 1, places, out=out)
+    return chosen
 
 
 class PlannedAttention(DisentangledSelfAttention):
@@ -64,9 +74,13 @@ class PlannedAttention(DisentangledSelfAttention):
             self.split_heads(p(hidden_states)) for p in (self.query_proj, self.key_proj, self.value_proj)
         )
         position_key, position_query = self.project_positions(rel_embeddings, relative_pos.used)
+        to_position, to_content = query @ position_key.mT, position_query @ key.mT
         index = relative_pos.lookup.expand(query.shape[0], query.shape[1], -1, -1)
-        bias = (query @ position_key.mT).gather(-1, index)  # content to position
-        bias = bias + (position_query @ key.mT).gather(-2, index)  # position to content
+        if relative_pos.flat:
+            bias = _select(to_position, relative_pos.flat[0]).add_(_select(to_content, relative_pos.flat[1]))
+            bias = bias.view(index.shape)
+        else:
+            bias = to_position.gather(-1, index) + to_content.gather(-2, index)
         bias = bias.add_(relative_pos.bias)
         context = nn.functional.scaled_dot_product_attention(
             query, key, value, attn_mask=bias, dropout_p=self.dropout.p if self.training else 0.0, scale=self.scale
@@ -108,5 +122,9 @@ def run_deberta(encoder: Any, rows: dict[str, Tensor], visible: Tensor, planned:
         used = torch.arange(count, device=mask.device) + index.min()
     # Half of the lowest value, so that adding a score to it cannot overflow in half precision.
     bias = (~visible[:, None]).to(states.dtype) * (torch.finfo(torch.float16).min / 2)
-    plan = AttentionPlan(used, index - used[0], bias)
+    plan = AttentionPlan(used, lookup := index - used[0], bias)
+    if mask.device.type == "cpu" and not (torch.is_grad_enabled() or torch.compiler.is_compiling()):
+        tokens = torch.arange(mask.shape[1])
+        flat = (lookup + tokens[:, None] * len(used)).flatten(1), (lookup * len(tokens) + tokens).flatten(1)
+        plan = plan._replace(flat=flat)
     return stack(states, mask, output_hidden_states=False, relative_pos=plan).last_hidden_state

@@ -1,9 +1,10 @@
-"""Dialogue-BERT's two configurations."""
+"""Dialogue-BERT's configurations."""
 
 from collections.abc import Sequence
 from dataclasses import field
 from typing import Any
 
+from .checks import Check
 from .common_configuration import EncoderWrapperConfig
 from .dialogues import DCH2_CRITERIA, DCH2_LABELS, DCH2_SCALE, MAX_CLASSES
 
@@ -26,7 +27,7 @@ def _check_names(what: str, names: Sequence[str]) -> None:
 
 
 class DialogueBertConfig(EncoderWrapperConfig):
-    """What both tasks have. See `EncoderWrapperConfig` for more fields.
+    """What all tasks have. See `EncoderWrapperConfig` for more fields.
 
     Args:
         encoding_level: `dialogue` encodes turns together, in windows of `max_length` tokens.
@@ -130,3 +131,22 @@ class DialogueBertQualityConfig(DialogueBertConfig):
     @property
     def criterion_scales(self) -> dict[str, list[int]]:
         return dict(zip(self.criteria, self.scales or (), strict=True))
+
+
+class DialogueBertChecksConfig(DialogueBertConfig):
+    """The configuration of `DialogueBertForChecks`. See `DialogueBertConfig` for more fields.
+
+    Args:
+        taught: The checks that the model imitates, as the fields of `Check`. Their classifiers are never loaded.
+    """
+
+    model_type = "dialogue-bert-checks"
+    auto_classes = _auto_classes("DialogueBertChecksConfig", "DialogueBertForChecks")
+    pipeline_task = "dialogue-checks"
+    pipeline_impl = "pipeline_dialogue_bert.DialogueChecksPipeline"
+
+    taught: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def taught_checks(self) -> list[Check]:
+        return [Check.from_dict(fields) for fields in self.taught]

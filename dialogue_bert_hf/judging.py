@@ -12,7 +12,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from .checks import FLOOR, Check, Finding, Signal
 from .common_deberta import run_deberta, use_planned_attention
-from .common_modeling import CPU_PASS_TOKENS, GPU_PASS_TOKENS
+from .common_modeling import pass_slices
 from .common_processing import PlainTokenizer, single_spaced
 from .dialogues import SENDERS, Dialogue
 
@@ -63,10 +63,9 @@ class Classifier:
         tokenizer, question, column = self.text.tokenizer, self.question(signal), self.column(signal)
         order = sorted(range(len(texts)), key=lambda index: -len(texts[index]))
         found: dict[int, float] = {}
-        budget = CPU_PASS_TOKENS if self.model.device.type == "cpu" else GPU_PASS_TOKENS
-        while len(found) < len(order):
-            width = 1 + len(texts[order[len(found)]]) + len(question)
-            batch = order[len(found) : len(found) + max(1, budget // width)]
+        lengths = [1 + len(texts[index]) + len(question) for index in order]
+        for chosen in pass_slices(lengths, self.model.device, getattr(self.model, "pads_rows", True)):
+            batch, width = order[chosen], lengths[chosen.start]
             ids = torch.full((len(batch), width), tokenizer.pad_token_id)
             mask, segments = torch.zeros_like(ids), torch.zeros_like(ids)
             for row, index in enumerate(batch):

@@ -7,11 +7,16 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .checks import feature_count
+from .checks import FLOOR, feature_count
 from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
-from .configuration_dialogue_bert import DialogueBertConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .configuration_dialogue_bert import (
+    DialogueBertChecksConfig,
+    DialogueBertConfig,
+    DialogueBertNuggetConfig,
+    DialogueBertQualityConfig,
+)
 from .dialogues import SENDERS
-from .pipeline_dialogue_bert import DialogueQualityPipeline, NuggetDetectionPipeline
+from .pipeline_dialogue_bert import DialogueChecksPipeline, DialogueQualityPipeline, NuggetDetectionPipeline
 
 
 @dataclass
@@ -22,6 +27,7 @@ class DialogueBertOutput(ModelOutput):
             or criteria, then over the batch. Present with `labels`.
         logits: For nuggets (batch, turns, customer labels + helpdesk labels); for quality (batch, criteria,
             points of the longest scale). Float32, with the lowest value wherever a class does not apply.
+            For checks, log-odds of shape (batch, 1 + turns, checks): the dialogue's, and then each turn's.
     """
 
     loss: Tensor | None = None
@@ -121,8 +127,38 @@ class QualityHead(nn.Module):
         return mask_logits(logits, valid), valid
 
 
+class ChecksHead(nn.Module):
+    """A dense layer for each role gives a turn's log-odds, which are pooled as `Judge` pools its classifiers'."""
+
+    def __init__(self, config: DialogueBertChecksConfig) -> None:
+        super().__init__()
+        checks, width = config.taught_checks, config.encoder_config.hidden_size
+        if not checks:
+            raise ValueError("The model has no checks to imitate. Give them as `taught`.")
+        self.reads = [[float(side in check.sides) for check in checks] for side in SENDERS]
+        self.at_end = [check.is_about_the_end for check in checks]
+        self.transformer = TurnTransformer(config)
+        self.dense = ZeroLinear(width, len(SENDERS) * len(checks))
+        self.ending = ZeroLinear(len(SENDERS) * width, len(checks))  # in place of the signals that read a window
+
+    def forward(self, turns: Tensor, roles: Tensor, check_scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Map (batch, turns, hidden) to the logits, and the mask of those that apply."""
+        states = self.transformer(turns, roles >= 0)
+        sides = (roles[..., None] == torch.arange(len(SENDERS), device=roles.device)).float()
+        by_turn = (self.dense(states).float().unflatten(-1, (len(SENDERS), -1)) * sides[..., None]).sum(2)
+        read = sides @ sides.new_tensor(self.reads) > 0
+        weights = sides * 0.5 ** (sides.sum(1, keepdim=True) - sides.cumsum(1))  # each half as much as the next
+        weights = weights / weights.sum(1, keepdim=True).clamp(min=1)
+        at_end = (by_turn * read * weights.sum(-1, keepdim=True)).sum(1)
+        at_end = at_end + self.ending((weights.mT.to(states.dtype) @ states).flatten(1))
+        strongest = by_turn.masked_fill(~read, FLOOR).amax(1)
+        whole = torch.where(torch.tensor(self.at_end, device=roles.device), at_end, strongest)[:, None]
+        valid = torch.cat([torch.ones_like(whole, dtype=torch.bool), read], dim=1)
+        return mask_logits(torch.cat([whole, by_turn], dim=1), valid), valid
+
+
 class DialogueBertModel(EncoderWrapper):
-    """The encoder and the loss of both tasks. `DialogueBertProcessor` makes the inputs."""
+    """The encoder and the loss. `DialogueBertProcessor` makes the inputs."""
 
     _auto_class = "AutoModel"
     head_class: Any
@@ -181,13 +217,14 @@ class DialogueBertModel(EncoderWrapper):
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
         turns = self.node_vectors(turn_ids, roles, **inputs) if cached_vectors is None else cached_vectors
         logits, valid = self.head(turns, roles, check_scores)
-        if labels is None:
-            return DialogueBertOutput(logits=logits)
+        return DialogueBertOutput(None if labels is None else self.loss_of(logits, valid, labels), logits)
+
+    def loss_of(self, logits: Tensor, valid: Tensor, labels: Tensor) -> Tensor:
         votes = labels.float().sum(-1)
         targets = labels.float() / votes[..., None].clamp(min=1e-12)
         losses = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing)
         # Each dialogue weighs the same, so that accumulated batches give the gradient of one large batch.
-        return DialogueBertOutput((losses.sum(-1) / (votes > 0).sum(-1).clamp(min=1)).mean(), logits)
+        return (losses.sum(-1) / (votes > 0).sum(-1).clamp(min=1)).mean()
 
 
 class DialogueBertForNuggetDetection(DialogueBertModel):
@@ -204,3 +241,20 @@ class DialogueBertForQuality(DialogueBertModel):
     config: DialogueBertQualityConfig
     head_class = QualityHead
     pipeline_class = DialogueQualityPipeline
+
+
+class DialogueBertForChecks(DialogueBertModel):
+    """Imitates checks, at a fraction of their cost. Its `labels` are their log-odds, and NaN where they gave none."""
+
+    config: DialogueBertChecksConfig
+    head_class = ChecksHead
+    pipeline_class = DialogueChecksPipeline
+
+    def loss_of(self, logits: Tensor, valid: Tensor, labels: Tensor) -> Tensor:
+        """Cross-entropy gets the few findings right. The distance of log-odds also learns from all the rest."""
+        known = valid & ~labels.isnan()
+        logits, labels = logits.masked_fill(~known, 0), labels.masked_fill(~known, 0).clamp(FLOOR, -FLOOR)
+        losses = nn.functional.binary_cross_entropy_with_logits(logits, labels.sigmoid(), reduction="none")
+        losses = (losses + 0.25 * nn.functional.smooth_l1_loss(logits, labels, reduction="none")) * known
+        by_turn = losses[:, 1:].sum(1) / known[:, 1:].sum(1).clamp(min=1)
+        return (losses[:, 0] + by_turn).mean()

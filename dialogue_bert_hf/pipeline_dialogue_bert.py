@@ -1,4 +1,4 @@
-"""The `nugget-detection` and `dialogue-quality` pipelines."""
+"""The `nugget-detection`, `dialogue-quality` and `dialogue-checks` pipelines."""
 
 import warnings
 from collections.abc import Sequence
@@ -6,8 +6,10 @@ from typing import Any
 
 from torch import Tensor
 
+from .checks import Finding, summary_of
 from .common_pipeline import DialoguePipeline
 from .dialogues import SENDERS
+from .judging import RECENT_TURNS
 from .processing_dialogue_bert import DialogueBertProcessor
 
 
@@ -71,3 +73,26 @@ class DialogueQualityPipeline(DialoguePipeline):
             }
             for criterion, probabilities in quality_distributions(self.model.config, model_outputs["logits"]).items()
         }
+
+
+class DialogueChecksPipeline(DialoguePipeline):
+    """Judges `{"turns": [...]}`. A result is `{"risk", "checks": {name: {"score", "turn"}}}`, as the checks' own is."""
+
+    model_task = "dialogue-checks"
+    processor_class = DialogueBertProcessor
+
+    def postprocess(self, model_outputs: Any, **_: Any) -> dict[str, Any]:
+        features, checks, findings = model_outputs["features"], self.model.config.taught_checks, []
+        if any(features["truncated"]):
+            warnings.warn("A turn is longer than the encoder's limit, so only its start was judged.", stacklevel=2)
+        spoken = [(turn, SENDERS[role]) for turn, role in enumerate(features["roles"]) if features["spoken"][turn]]
+        for check, (whole, *turns) in zip(checks, model_outputs["logits"].T.tolist(), strict=True):
+            support: dict[int, float] = {}
+            for side in check.sides:
+                own = [turn for turn, sender in reversed(spoken) if sender == side]
+                if check.is_about_the_end:
+                    support |= {turn: turns[turn] * 0.5**age for age, turn in enumerate(own[:RECENT_TURNS])}
+                else:
+                    support |= {turn: turns[turn] for turn in own}
+            findings.append(Finding(whole, max(sorted(support), key=support.__getitem__)) if support else Finding())
+        return summary_of(checks, findings)

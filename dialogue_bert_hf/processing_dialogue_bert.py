@@ -5,18 +5,18 @@ from typing import Any
 
 from .checks import Check, dialogue_features, turn_features
 from .common_processing import DialogueProcessor, Features, single_spaced
-from .configuration_dialogue_bert import DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .configuration_dialogue_bert import DialogueBertChecksConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
 from .judging import Judge
 
 
 class DialogueBertProcessor(DialogueProcessor):
-    """Encodes `{"turns": [...], "annotations": [...]}` for either task.
+    """Encodes `{"turns": [...], "annotations": [...]}` for any task.
 
     Build one with `DialogueBertProcessor(tokenizer, model.config)`, or load a checkpoint's with `AutoProcessor`.
     """
 
-    config_classes = (DialogueBertNuggetConfig, DialogueBertQualityConfig)
+    config_classes = (DialogueBertNuggetConfig, DialogueBertQualityConfig, DialogueBertChecksConfig)
     padding = {"attention_mask": 0, "token_type_ids": 0, "turn_ids": -1, "roles": -1, "labels": 0, "check_scores": 0}
 
     @cached_property
@@ -64,7 +64,9 @@ class DialogueBertProcessor(DialogueProcessor):
             (found,) = self.judge(checks, [dialogue])
             scores = turn_features(found, dialogue) if nuggets else dialogue_features(checks, found, dialogue)
             features["check_scores"] = scores
-        if dialogue.annotated:
+        if config.model_type == DialogueBertChecksConfig.model_type:  # its labels come from checks, not from people
+            features["spoken"] = list(map(bool, texts))
+        elif dialogue.annotated:
             features["labels"] = self._nugget_votes(dialogue) if nuggets else self._quality_votes(dialogue)
         return features
 

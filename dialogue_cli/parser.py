@@ -9,12 +9,13 @@ from hub_cards import DEFAULT_RANKER
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
+PRECISION = "auto is the fastest that this hardware runs natively and that keeps accuracy (default: fp32)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
 TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines, DialEval JSON, or -"
 LANGUAGE = "the tickets' language, such as de: any but en takes multilingual models"
 BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
-BATCH_OPTIONS = ["device", "batch_size", "batch_tokens", "skip_bad"]
+BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
 TICKET_OPTIONS = [item.name for item in dataclasses.fields(TicketOptions)]
 READING_OPTIONS = [item.name for item in dataclasses.fields(LabelledTicketOptions)]
 SCORING_OPTIONS = ["alpha", "scale", *READING_OPTIONS]
@@ -48,10 +49,15 @@ def _add_options(parser: argparse.ArgumentParser, options: Any = TicketOptions) 
         group.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
 
 
+def _add_hardware(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help=DEVICE)
+    parser.add_argument("--precision", type=str.lower, choices=("fp32", "auto", "bf16", "fp16", "int8"), help=PRECISION)
+
+
 def _add_batch(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(extra="onnx")  # an exported model needs it
     parser.add_argument("--skip-bad", action="store_true", help="go on past bad records, and list them")
-    parser.add_argument("--device", help=DEVICE)
+    _add_hardware(parser)
     parser.add_argument("--batch-size", type=positive, metavar="N", help="the most records in a batch")
     parser.add_argument("--batch-tokens", type=positive, metavar="N", help="the most padded tokens in a batch")
 
@@ -77,7 +83,7 @@ def _add_server(parser: argparse.ArgumentParser, port: int | None, extra: str) -
     parser.add_argument("--model", action="append", help="repeat for each task (default: untrained models)")
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
     parser.add_argument("--port", type=int, default=port, help=f"default: {port or 'the first free port from 7860'}")
-    parser.add_argument("--device", help=DEVICE)
+    _add_hardware(parser)
     parser.set_defaults(extra=extra)
     _add_bank(parser)
 
@@ -117,9 +123,11 @@ def build_parser() -> argparse.ArgumentParser:
     suggest.add_argument("--model", help="what `train replies` wrote, or a sentence encoder (default: a small one)")
     suggest.add_argument("--top-k", type=positive, default=3, metavar="K", help="default: 3")
 
-    analyze = add("analyze", "find the support tickets that need a look, label their turns and rate them", *judging)
+    analyze = add("analyze", "find the tickets that need a look, label turns and rate them", *judging, _add_batch)
     analyze.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
-    analyze.add_argument("--model", action="append", help="a nugget or quality model (default: the built-in checks)")
+    analyze.add_argument(
+        "--model", action="append", help="a nugget, quality or checks model (default: the built-in checks)"
+    )
     analyze.add_argument("--format", choices=FORMATS, help="default: by --output's ending, else jsonl")
     analyze.add_argument("--also", action="append", metavar="PATH", help="write this too, as its ending says")
     analyze.add_argument("--bom", action="store_true", help="start CSV with the mark that tells Excel it is UTF-8")
@@ -127,21 +135,18 @@ def build_parser() -> argparse.ArgumentParser:
     analyze.add_argument("--redact", action="store_true", help="mask e-mail addresses, phone and card numbers")
     analyze.add_argument("--no-text", dest="text", action="store_false", help="leave the messages' text out")
     analyze.add_argument("--allow-empty", action="store_true", help="take an export with no tickets for a quiet day")
-    _add_batch(analyze)
 
-    train = add(
-        "train", "learn replies from raw logs, or ratings or turn labels from a few tickets", _add_checks, output=None
-    )
-    train.add_argument("task", choices=["replies", "ratings", "labels"])
+    train = add("train", "learn replies, checks, ratings or turn labels", _add_checks, _add_hardware, output=None)
+    train.add_argument("task", choices=["replies", "ratings", "labels", "checks"])
     train.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     train.add_argument("-o", "--output", metavar="DIR", required=True, help="a new folder, or an earlier model's")
     train.add_argument("--encoder", metavar="MODEL", help="default: a small sentence encoder for the language")
     train.add_argument("--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="default: the ratings' span")
     train.add_argument("--seed", type=int, default=0, help="draws the folds, or the first weights and the batches")
     train.add_argument("--bank", metavar="FILE", help=f"{BANK} (default: the replies that recur)")
-    train.add_argument("--epochs", type=float, metavar="N", help="for replies: the most passes over the logs")
+    train.add_argument("--epochs", type=float, metavar="N", help="for replies and checks: passes over the logs")
     train.add_argument("--accuracy", type=float, help="how often a confident reply should be right (default: 0.85)")
-    train.add_argument("--device", help=DEVICE)
+    train.add_argument("--max-tickets", type=positive, metavar="N", help="for checks: use so many (default: 2000)")
     _add_options(train, LabelledTicketOptions)
 
     add("checks", "write the built-in checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
@@ -158,9 +163,8 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")
     compare.add_argument("--seed", type=int, default=0)
 
-    explain = add(
-        "explain", "draw what decided one ranking", _add_replies, output="a .png, .svg or .pdf (default: SVG, printed)"
-    )
+    picture = "a .png, .svg or .pdf (default: SVG, printed)"
+    explain = add("explain", "draw what decided one ranking", _add_replies, _add_hardware, output=picture)
     explain.add_argument("--model", help="any model that rank takes (default: rank's)")
     explain.add_argument("--id", help="the record to draw (default: the first)")
     explain.set_defaults(extra="plots")
@@ -169,6 +173,8 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("model", metavar="MODEL", help="a checkpoint or an NLI classifier")
     export.add_argument("folder", metavar="DIR", help="a new folder, or an earlier export to replace")
     export.add_argument("--int8", action="store_true", help="quantise the encoder, for speed on a CPU")
+    export.add_argument("--precision", type=str.lower, choices=("fp32", "int8"), help="int8 is the same as --int8")
+    export.add_argument("--measure-on", metavar="FILE", help="say how the export changes the results for this file")
     export.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     export.set_defaults(extra="onnx")
 

@@ -9,13 +9,13 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig
 
-from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality
+from dialogue_bert_hf import DialogueBertForChecks, DialogueBertForNuggetDetection, DialogueBertForQuality
 from irrgn_hf import IRRGNForMultipleChoice
 
 MANIFEST = "export.json"
 MODELS: dict[str, Any] = {
     model.config_class.model_type: model
-    for model in (IRRGNForMultipleChoice, DialogueBertForNuggetDetection, DialogueBertForQuality)
+    for model in (IRRGNForMultipleChoice, DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertForChecks)
 }
 
 

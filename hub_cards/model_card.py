@@ -77,12 +77,14 @@ def _answers(task: str, result: Any) -> dict[str, dict[str, float]]:
         return {"Replies": {entry["text"]: entry["score"] for entry in result}}
     if task == "nugget-detection":
         return {f"Turn {number}": turn["probabilities"] for number, turn in enumerate(result, 1) if turn["label"]}
+    if task == "dialogue-checks":
+        return {"Checks": {name: found["score"] for name, found in result["checks"].items()}}
     return {name: rated["probabilities"] for name, rated in result.items()}
 
 
 def _settings(config: Any) -> dict[str, Any]:
     hidden = {item.name for item in dataclasses.fields(transformers.PreTrainedConfig)}
-    hidden |= {"encoder_config", "encoder_name", "format_version", "checks", "verdict"}
+    hidden |= {"encoder_config", "encoder_name", "format_version", "checks", "verdict", "taught"}
     values = {item.name: getattr(config, item.name) for item in dataclasses.fields(config) if item.name not in hidden}
     return {name: value for name, value in values.items() if value is not None}
 

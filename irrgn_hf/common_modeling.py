@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import torch
@@ -26,6 +26,27 @@ class ZeroLinear(nn.Linear):
     """A linear layer whose output starts at zero."""
 
 
+def pass_slices(lengths: Sequence[int], device: torch.device, pads: bool) -> Iterator[slice]:
+    """Divide rows, longest first, among a model's calls. Unless it `pads`, only equally long ones share a call."""
+    budget = CPU_PASS_TOKENS if device.type == "cpu" else GPU_PASS_TOKENS
+    start = 0
+    while start < len(lengths):
+        fitting = lengths[start : start + max(1, budget // lengths[start])]
+        count = len(fitting) if pads else fitting.count(fitting[0])
+        yield slice(start, start + count)
+        start += count
+
+
+def unpadded_passes(rows: dict[str, Tensor], pads: bool) -> Iterator[dict[str, Tensor]]:
+    """Split (rows, tokens) tensors into groups of like length without their padding, so that memory stays bounded."""
+    mask = rows["attention_mask"]
+    ends = (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(dim=1)
+    ends, order = ends.sort(descending=True, stable=True)
+    lengths = [length for length in ends.tolist() if length]
+    for chosen in pass_slices(lengths, mask.device, pads):
+        yield {name: tensor[order[chosen], : lengths[chosen.start]] for name, tensor in rows.items()}
+
+
 class EncoderWrapper(PreTrainedModel):
     """An encoder whose token vectors are pooled into one vector for each node: a turn, an utterance or an option."""
 
@@ -36,6 +57,7 @@ class EncoderWrapper(PreTrainedModel):
     _supports_sdpa = True
     # The loss is a mean over the batch, so `Trainer` must divide it by the number of accumulation steps.
     accepts_loss_kwargs = False
+    pads_rows = True  # see `pass_slices`
 
     def __init__(self, config: EncoderWrapperConfig) -> None:
         config.check()  # `from_pretrained(path, field=value)` sets fields after the config is built
@@ -182,21 +204,11 @@ class EncoderWrapper(PreTrainedModel):
         return means.view(batch, num_nodes + 1, -1)[:, 1:].to(self.dtype)
 
     def _passes(self, rows: dict[str, Tensor]) -> Iterator[dict[str, Tensor]]:
-        """Split rows into groups of like length without their padding, so that memory stays bounded."""
         # A traced graph cannot branch on data, and sharded weights need the same calls in every process.
         if torch.compiler.is_compiling() or is_fsdp_managed_module(self) or is_deepspeed_zero3_enabled():
             yield rows
-            return
-        mask = rows["attention_mask"]
-        ends = (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(dim=1)
-        ends, order = ends.sort(descending=True, stable=True)
-        lengths = [length for length in ends.tolist() if length]
-        budget = CPU_PASS_TOKENS if mask.device.type == "cpu" else GPU_PASS_TOKENS
-        start = 0
-        while start < len(lengths):
-            stop = min(len(lengths), start + max(1, budget // lengths[start]))
-            yield {name: tensor[order[start:stop], : lengths[start]] for name, tensor in rows.items()}
-            start = stop
+        else:
+            yield from unpadded_passes(rows, self.pads_rows)
 
 
 @torch.no_grad()

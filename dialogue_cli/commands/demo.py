@@ -6,5 +6,5 @@ from ..parser import given
 
 
 def run(args: Namespace) -> None:
-    page = build_demo(args.model or [], args.device, **given(args, ["bank", "vectors"]))
+    page = build_demo(args.model or [], args.device, **given(args, ["bank", "precision", "vectors"]))
     launch(page, server_name=args.host, server_port=args.port)

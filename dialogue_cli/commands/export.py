@@ -3,8 +3,11 @@ from argparse import Namespace
 from dialogue_hf.inference.onnx_export import export
 from dialogue_hf.output import tell
 
+from ..parser import given
+
 
 def run(args: Namespace) -> None:
     tell(f"Exporting {args.model}. This can take a few minutes.")
-    export(args.model, args.folder, args.int8, args.layout)
+    if change := export(args.model, args.folder, args.int8, args.layout, **given(args, ["measure_on", "precision"])):
+        print(change["text"])
     tell(f"Done. Give {args.folder} to rank or analyze as --model.")

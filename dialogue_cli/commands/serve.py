@@ -6,5 +6,5 @@ from ..parser import TICKET_OPTIONS, checks_of, given
 
 
 def run(args: Namespace) -> None:
-    options = given(args, [*TICKET_OPTIONS, "bank", "device", "host", "language", "port", "vectors"])
+    options = given(args, [*TICKET_OPTIONS, "bank", "device", "host", "language", "port", "precision", "vectors"])
     serve(models=args.model or [], checks=checks_of(args), **options)

@@ -18,7 +18,7 @@ from .options import LabelledTicketOptions, TicketOptions
 from .records import Checked, Record
 from .senders import IGNORE, Message, Senders, make_turns, one_sided, turn_labels, unknown_senders
 from .ticket_labels import are_codes, rating_value
-from .times import as_date, read_time, time_order
+from .times import as_date, in_order, read_time, rises
 from .transcripts import transcript_messages
 
 _OWN_KEYS = {*MESSAGE_LISTS, "id", "annotations", "fields", "transcript"}
@@ -75,7 +75,8 @@ def _chat_messages(
     read = [_message(turn, f"turn {number}", senders, changes) for number, turn in enumerate(turn_list(given), 1)]
     # Annotations follow the messages as they are written.
     sortable = read and as_date(read[0][1]) and "order" not in senders.keep and "annotations" not in fields
-    if sortable and (order := time_order([[time for _, time in read]])[0]) and order != sorted(order):
+    times = [time for _, time in read]
+    if sortable and (order := in_order(times, steps := rises(times), steps == {False})) and order != sorted(order):
         read = [read[index] for index in order]
         changes["order"] += 1
     return [message for message, _ in read], read[0][1] if read else None

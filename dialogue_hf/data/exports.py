@@ -1,10 +1,11 @@
 """A helpdesk's export as tickets: a row for each message, or a whole transcript in one cell."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
+from itertools import groupby
 
 from dialogue_bert_hf.common_messages import SIDES
 
@@ -14,16 +15,20 @@ from .changes import tell_changes
 from .columns import ExportColumns
 from .conventions import CONVENTIONS, kind_of, side_in, word
 from .options import LabelledTicketOptions, TicketOptions
-from .ordering import TicketRows, put_in_time_order
+from .ordering import TicketRows, TimeOrder
 from .records import Checked, Record, id_key
 from .senders import IGNORE, Message, Senders, make_turns, one_sided, unknown_senders
+from .shelf import Shelf
 from .tables import Row, Table
 from .ticket_labels import LabelColumns
 from .transcripts import transcript_messages
 
-MAX_ROWS = 5_000_000  # an export is read whole, since a ticket's rows may lie anywhere in it
+MAX_ROWS = 100_000_000
+BATCH_ROWS = 2000  # so many are in memory at once, or one ticket's if that is longer
+REMEMBERED_SENDERS = 10_000
 # From twelve digits on, a spreadsheet shows a number in this form, and saves what it shows.
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+(?:1[1-9]|[2-9][0-9])")
+Numbered = tuple[int, int, list[str], str | None]  # a row's number from 1, then `Row`'s fields: quick to put on disk
 
 
 @dataclass
@@ -39,69 +44,102 @@ class Ticket(Record):
 
 
 class ExportReader:
+    """A ticket's rows may lie anywhere, and senders and times are judged on the whole file. So rows wait on disk."""
+
     def __init__(self, table: Table, options: TicketOptions) -> None:
         self.table, self.options, self.senders = table, options, Senders(options)
         self.columns = ExportColumns.find(table, options)
         self.titles = ["" if index in self.columns.texts else title for index, title in enumerate(table.titles)]
         self.changes: Counter[str] = Counter()
         self.unknown: dict[str, None] = {}
-        self.speakers: set[tuple[str, str]] = set()
+        self.speakers: defaultdict[str, set[str]] = defaultdict(set)  # by side
+        self.row_count = 0
         self.staff: set[tuple[int, str]] = set()  # senders, by column, who would be customers in another product
         self.varying: set[int] = set()  # the columns that differ within some ticket
         # An export has few senders and kinds of row, so each is worked out once.
-        self.side_of, self.name_in, self.kind_in = cache(self._side_of), cache(self._name_in), cache(self._kind_in)
+        self.side_of, self.name_in, self.kind_in = map(
+            lru_cache(REMEMBERED_SENDERS), (self._side_of, self._name_in, self._kind_in)
+        )
 
     def tickets(self) -> Iterator[Ticket]:
-        rows = self._all_rows()
-        options = self.options
-        labels = LabelColumns.find(self.table, options, rows) if isinstance(options, LabelledTicketOptions) else None
-        groups: dict[object, TicketRows] = {}
-        for number, row in enumerate(rows, 1):
-            key = number if self.columns.id is None else id_key(row.cells[self.columns.id]) or number
-            groups.setdefault(key, TicketRows()).rows.append((row, self._messages(row, number)))
+        runs = Shelf((key, list(run)) for key, run in groupby(self._checked_rows(), self._ticket_key))
+        is_row_a_ticket = self._find_varying_columns(runs) == self.row_count
+        labels = None
+        if isinstance(self.options, LabelledTicketOptions):
+            labels = LabelColumns.find(self.table, self.options, [Row(*row[1:]) for run in runs for row in run])
+        times = self.columns.times
+        chosen = next((each for each in times if self.varying & set(each)), times[0] if times else [])
+        order = TimeOrder(self.table, chosen, self.options)
+        batches = Shelf(enumerate(self._surveyed(runs, order)))
+        del runs
         self._check_both_sides_speak()
-        if len(groups) == len(rows) and not self.columns.is_transcript and len({s for _, s in self.speakers}) > 1:
+        if is_row_a_ticket and not self.columns.is_transcript and len(self.speakers) > 1:
             tell(
                 f"Warning: no two rows of {self.table.name} share an id. If it numbers the messages, give --id-column."
             )
-        times = self.columns.times
-        chosen = next((each for each in times if self.varying & set(each)), times[0] if times else [])
-        self.changes["order"] = put_in_time_order(list(groups.values()), self.table, chosen, self.options)
+        order.decide()
         position = 0
-        for group in groups.values():
-            if ticket := self._ticket(group, position, labels):
-                yield ticket
-                position += 1
+        for batch in batches:
+            order.sort(batch)
+            for group in batch:
+                if ticket := self._ticket(group, position, labels):
+                    yield ticket
+                    position += 1
+        order.tell_unsorted()
+        self.changes["order"] = order.changed
         tell_changes(self.table.name, self.changes)
 
-    def _all_rows(self) -> list[Row]:
-        rows, table, at = [], self.table, self.columns.id
+    def _ticket_key(self, row: Numbered) -> int | bytes:
+        key = "" if self.columns.id is None else id_key(row[2][self.columns.id])
+        return key.encode(errors="surrogatepass") or row[0]
+
+    def _checked_rows(self) -> Iterator[Numbered]:
+        table, at = self.table, self.columns.id
+        besides = [
+            (index, name, beside)
+            for index in self.columns.senders
+            for name, beside in CONVENTIONS["staff_beside"].get(table.header[index], {}).items()
+        ]
         for row in table.rows:
-            rows.append(row)
-            if len(rows) > MAX_ROWS:
+            self.row_count += 1
+            if self.row_count > MAX_ROWS:
                 raise ValueError(f"{table.name} has over the limit of {MAX_ROWS:,} rows. Split it by date.")
             if at is not None and _ROUNDED.fullmatch(row.cells[at]):
                 raise ValueError(
                     f"{table.place(row)}: the id {row.cells[at]} was rounded by a spreadsheet, so different tickets "
                     "may share it. Export the file again, and do not save it from Excel unless that column is text."
                 )
-        for index in self.columns.senders:
-            for name, beside in CONVENTIONS["staff_beside"].get(table.header[index], {}).items():
-                if any(word(row.cells[index]) == beside for row in rows):
+            for index, name, beside in besides:
+                if (index, name) not in self.staff and word(row.cells[index]) == beside:
                     self.staff.add((index, name))
-        self._find_varying_columns(rows)
-        return rows
+            yield self.row_count, row.line, row.cells, row.fault
 
-    def _find_varying_columns(self, rows: list[Row]) -> None:
-        """A column such as `type` or `created_at` says something of a message only if it differs within a ticket."""
-        columns, firsts = self.columns, dict[str, list[str]]()
+    def _find_varying_columns(self, runs: Shelf[list[Numbered]]) -> int:
+        """A column such as `type` says something of a message only if it differs within a ticket. Count the tickets."""
+        columns, count = self.columns, 0
         doubtful = {*columns.sides, *columns.kinds.values(), *(index for each in columns.times for index in each)}
-        for row in rows if columns.id is not None else ():
-            first = firsts.setdefault(row.cells[columns.id or 0], row.cells)
-            self.varying.update([index for index in doubtful if row.cells[index] != first[index]])
-        for name in CONVENTIONS["vague_columns"] if len(firsts) < len(rows) else ():
+        for group in runs.groups():
+            count += 1
+            first, *others = (row[2] for run in group for row in run)
+            self.varying.update([i for i in doubtful - self.varying if any(row[i] != first[i] for row in others)])
+        for name in CONVENTIONS["vague_columns"] if count < self.row_count or columns.id is None else ():
             if columns.kinds.get(name) not in self.varying:
                 columns.kinds.pop(name, None)
+        return count
+
+    def _surveyed(self, runs: Shelf[list[Numbered]], order: TimeOrder) -> Iterator[list[TicketRows]]:
+        """Yield batches of tickets with their messages, once `order` has seen them."""
+        batch: list[TicketRows] = []
+        size = 0
+        for group in runs.groups():
+            rows = [(number, Row(*fields)) for run in group for number, *fields in run]
+            batch.append(TicketRows([(row, self._messages(row, number)) for number, row in rows]))
+            if (size := size + len(rows)) >= BATCH_ROWS:
+                order.survey(batch)
+                yield batch
+                batch, size = [], 0
+        order.survey(batch)
+        yield batch
 
     def _side_of(self, names: tuple[str, ...], marks: tuple[str, ...]) -> str | None:
         """A flag decides, then a column of roles, then one such as `direction`, then a name that is a side."""
@@ -160,13 +198,15 @@ class ExportReader:
             row.fault = str(error)
             return messages
         for message in messages:
-            self.speakers.add((message.sender, message.side))
+            if len(self.speakers[message.side]) < REMEMBERED_SENDERS:
+                self.speakers[message.side].add(message.sender)
             self.changes["ignored"] += message.side == IGNORE
         return messages
 
     def _check_both_sides_speak(self) -> None:
         """Two names for one side, and none for the other, are a sender taken for the wrong side."""
-        if not self.unknown and (found := one_sided(self.speakers)):
+        speakers = [(name, side) for side, names in self.speakers.items() for name in names]
+        if not self.unknown and (found := one_sided(speakers)):
             names, cause = found
             if all(self.senders.known(name, True) for name in names) or self.changes["ignored"]:
                 return

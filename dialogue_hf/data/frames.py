@@ -11,6 +11,7 @@ from typing import Any
 from dialogue_bert_hf.common_processing import is_list
 
 from .records import MAX_DOCUMENT_BYTES, Record, check_exists
+from .shelf import Shelf, batched
 from .tables import HEADER_LINES, Row, Table, column_key, no_header
 
 
@@ -39,19 +40,26 @@ def flat_cells(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def table_of_records(name: str, records: Iterable[Record]) -> Table:
-    found = [(record, dict(flat_cells(record.data)) if isinstance(record.data, Mapping) else {}) for record in records]
-    titles = list(dict.fromkeys(title for _, cells in found for title in cells))
+    """Any record may add a column, so the rows wait on disk until all are read."""
+    titles: dict[str, Any] = {}
+    units: dict[str, None] = {}
+
+    def flat(record: Record) -> tuple[int, dict[str, str], str | None]:
+        cells = dict(flat_cells(record.data)) if isinstance(record.data, Mapping) else {}
+        titles.update(cells)
+        units["line" if ", line " in record.where else "row"] = None
+        line = int(record.where.rpartition(" ")[2]) if record.where[-1].isdigit() else record.position + 1
+        fault = None if isinstance(record.data, Mapping) else "it is no object with named fields."
+        return line, cells, record.fault or fault
+
+    batches = Shelf(enumerate(batched(map(flat, records), 256)))
     rows = (
-        Row(
-            int(record.where.rpartition(" ")[2]) if record.where[-1].isdigit() else record.position + 1,
-            [cells.get(title, "") for title in titles],
-            record.fault or (None if isinstance(record.data, Mapping) else "it is no object with named fields."),
-        )
-        for record, cells in found
+        Row(line, [cells.get(title, "") for title in titles], fault)
+        for batch in batches
+        for line, cells, fault in batch
         if any(cells.values()) or not cells
     )
-    unit = "line" if found and ", line " in found[0][0].where else "row"
-    return Table(name, list(map(column_key, titles)), rows, titles, unit)
+    return Table(name, list(map(column_key, titles)), rows, list(titles), next(iter(units), "row"))
 
 
 def read_workbook(path: str | Path, is_header: Callable[[list[str]], bool], remedy: str) -> Table:

@@ -72,6 +72,9 @@ class Message:
     left_out: str | None = None  # why it is no turn, if not for its sender: a key of `changes.CHANGES`
     cells: list[str] | None = None  # its row, as the export has it
 
+    def __reduce__(self) -> tuple[Any, ...]:  # several times as fast as a dataclass's own way
+        return Message, (self.sender, self.side, self.text, self.row, self.turn, self.left_out, self.cells)
+
 
 def make_turns(messages: list[Message], merge: bool) -> list[dict[str, Any]]:
     """Return DialEval turns, and note in each message the turn that it went to."""

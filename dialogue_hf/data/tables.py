@@ -30,6 +30,9 @@ class Row:
     cells: list[str]  # as many as the header has
     fault: str | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:  # several times as fast as a dataclass's own way
+        return Row, (self.line, self.cells, self.fault)
+
 
 @dataclass
 class Table:

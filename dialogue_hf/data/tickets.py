@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from dialogue_bert_hf.common_messages import MESSAGE_LISTS
-from dialogue_bert_hf.common_processing import is_list
+from dialogue_bert_hf.common_processing import MAX_TURNS, is_list
 
 from ..output import tell
 from .chats import as_ticket, read_chats  # noqa: F401
@@ -52,7 +52,8 @@ def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: R
             if not allow_empty:
                 raise
     elif (first := next(records := read(source), None)) and _is_table_row(first.data, options):
-        table = table_of_records(name, rows := list(chain([first], records)))
+        rows = [first, *islice(records, MAX_TURNS)]  # enough for one chat, or to refuse it as too long
+        table = table_of_records(name, chain(rows, records))
         if _is_one_chat(table.header, rows):
             yield from read_chats(name, iter([Record(name, 0, [row.data for row in rows])]), options)
         elif is_header(table.header):

@@ -2,10 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +20,8 @@ _LAYOUTS = [
     for day in ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y")
     for clock in (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "")
 ]
+# Maps cells to their times, with `None` for a blank. It returns `None` itself if it cannot read some cell.
+Reading = Callable[[Sequence[str]], list[Any] | None]
 
 
 def read_time(text: str, layout: str | None = None) -> datetime | Decimal | None:
@@ -40,45 +43,45 @@ def _in_layout(cells: Sequence[str], layout: str) -> list[Any] | None:
     return None
 
 
-def readings(cells: Sequence[str]) -> list[list[Any]]:
-    """Return each way in which a whole column can be read: none, one, or two if day and month could change places."""
-    first = next(filter(None, cells), "")
+def read_each(cells: Sequence[str], layout: str | None = None) -> list[Any]:
+    return [read_time(cell, layout) for cell in cells]
+
+
+def _plainly(cells: Sequence[str]) -> list[Any] | None:
+    times = read_each(cells)
+    return times if all(time is not None for time, cell in zip(times, cells, strict=True) if cell) else None
+
+
+def _on_one_day(read: Reading, cells: Sequence[str]) -> list[Any] | None:
+    return read([cell and f"01/01/1900 {cell}" for cell in cells])
+
+
+def readings(first: str) -> list[Reading]:
+    """Return each way in which a column that opens so might be read. Day and month may change places."""
     if read_time(first) is not None:
-        times = [read_time(cell) for cell in cells]
-        return [times] if all(time is not None for time, cell in zip(times, cells, strict=True) if cell) else []
+        return [_plainly]
     if _CLOCK.fullmatch(first):
-        return readings([cell and f"01/01/1900 {cell}" for cell in cells])[:1]
+        return [partial(_on_one_day, read) for read in readings(f"01/01/1900 {first}")]
     with warnings.catch_warnings(action="ignore"):  # pandas warns where the day must come first
         guessed = [guess_datetime_format(first, dayfirst=day_first) for day_first in (True, False)]
     layouts = [each for each in dict.fromkeys([*guessed, *_LAYOUTS]) if each and read_time(first, each)]
-    found: list[list[Any]] = []
-    for layout in layouts:
-        # Nobody writes the year, the day and then the month.
-        if not re.match("%Y.?%d", layout) and (read := _in_layout(cells, layout)) and read not in found:
-            found.append(read)
-    return found
+    # Nobody writes the year, the day and then the month.
+    return [partial(_in_layout, layout=layout) for layout in layouts if not re.match("%Y.?%d", layout)]
 
 
-def time_order(tickets: Sequence[Sequence[Any]]) -> list[list[int] | None]:
-    """Return the order of each ticket's times, or `None` where some are blank or they are of different kinds.
+def rises(times: Sequence[Any]) -> set[bool] | None:
+    """Return whether the steps between times go up, or `None` where some are blank or they are of different kinds."""
+    try:
+        return None if None in times else {a < b for a, b in pairwise(times) if a != b}
+    except TypeError:
+        return None
 
-    Equal times keep the file's order, or its reverse if the file runs from the newest message to the oldest.
-    """
-    steps: list[set[bool] | None] = []
-    for times in tickets:
-        try:
-            steps.append(None if None in times else {a < b for a, b in pairwise(times) if a != b})
-        except TypeError:
-            steps.append(None)
-    backwards = steps.count({False}) > steps.count({True})
-    orders: list[list[int] | None] = []
-    for times, rises in zip(tickets, steps, strict=True):
-        positions = range(len(times))
-        turned = backwards and rises != {True}
-        orders.append(
-            None if rises is None else sorted(positions[::-1] if turned else positions, key=times.__getitem__)
-        )
-    return orders
+
+def in_order(times: Sequence[Any], steps: set[bool] | None, backwards: bool) -> list[int] | None:
+    """Return the order of times. Equal ones keep the file's order, or its reverse if the file runs `backwards`."""
+    positions = range(len(times))
+    turned = backwards and steps != {True}
+    return None if steps is None else sorted(positions[::-1] if turned else positions, key=times.__getitem__)
 
 
 def as_date(time: Any) -> str | None:

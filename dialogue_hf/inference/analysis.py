@@ -14,7 +14,7 @@ from typing import Any
 import py3langid
 import yaml
 
-from dialogue_bert_hf.checks import Check, Finding, risk_of
+from dialogue_bert_hf.checks import Check, Finding, summary_of
 from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
 from dialogue_bert_hf.judging import Judge
 from hub_cards.checkpoints import read_config, reading_weights
@@ -29,15 +29,16 @@ from .batch import Runner
 from .checks import CheckSpec, read_checks
 from .journal import Journal
 from .loading import Model, model_name, quiet_without_a_terminal
+from .precision import set_precision
 from .privacy import screened
 from .results import Analysis
 
-READ_AHEAD = 50_000  # so many tickets are checked before any work starts, and counted for the time left
+READ_AHEAD = 100_000  # so many messages are checked before any work starts, and counted for the time left
 TICKETS_IN_A_BATCH = {True: 16, False: 64}  # with checks, and without
-TASKS = {"nugget-detection": "nuggets", "dialogue-quality": "quality"}
+TASKS = {"nugget-detection": "nuggets", "dialogue-quality": "quality", "dialogue-checks": "checks"}
 
 
-def load_judge(checks: Sequence[Check], device: Any) -> Judge:
+def load_judge(checks: Sequence[Check], device: Any, precision: str | None = None) -> Judge:
     """Return a judge with every classifier loaded, so that a wrong name or label stops the run at its start."""
     quiet_without_a_terminal()
     judge = Judge(device)
@@ -46,6 +47,8 @@ def load_judge(checks: Sequence[Check], device: Any) -> Judge:
             read_config(signal.model)  # for its plain message about a model that cannot be found
         with reading_weights(signal.model):
             judge.classifier(signal.model).column(signal)
+    for classifier in judge.classifiers.values():
+        set_precision(classifier.model, precision)
     return judge
 
 
@@ -88,9 +91,13 @@ class Analyzer:
         chosen = read_checks(self.checks or ([] if self.models else "default"), self.language)
         self.pipes = [self.runner.load_for("analyze", model) for model in self.models]
         if len({pipe.task for pipe in self.pipes}) < len(self.pipes):
-            raise ValueError("Two models are for the same task. Give one nugget model, one quality model, or both.")
+            raise ValueError("Two models are for the same task. Give one nugget, quality or checks model of each.")
+        if self.tempered and any(pipe.task == "dialogue-checks" for pipe in self.pipes):
+            raise ValueError("A DialEval submission (.json) has no place for checks. For lines, write .jsonl.")
         self.needed = [check for pipe in self.pipes for check in pipe.processor.checks]
         self.shown = list({check.name: check for check in self.needed + chosen}.values())
+        taught = [check for pipe in self.pipes for check in getattr(pipe.model.config, "taught_checks", ())]
+        self.taught = [check for check in taught if check.name not in {each.name for each in self.shown}]
         self.judge: Judge | None = None
         self.run = self._describe_run(uses_own_checks=bool(chosen))
 
@@ -102,7 +109,9 @@ class Analyzer:
             "date": datetime.date.today().isoformat(),
             "models": list(dict.fromkeys(names + [signal.model for check in self.shown for signal in check.signals])),
             "language": stated,
-            "checks": {check.name: {"meaning": check.meaning, "risk": check.risk} for check in self.shown},
+            "checks": {
+                check.name: {"meaning": check.meaning, "risk": check.risk} for check in self.taught + self.shown
+            },
             "verdicts": verdicts,
         }
 
@@ -110,16 +119,16 @@ class Analyzer:
         """Yield each ticket's analysis, in order, and the ticket as it may be shown."""
         runner = self.runner
         usable = runner.usable(tickets, lambda data: read_dialogue(data, with_annotations=False))
-        ahead = list(islice(usable, READ_AHEAD))
+        ahead, is_all = _read_ahead(usable)
         entries, size = chain(ahead, usable), TICKETS_IN_A_BATCH[bool(self.shown)]
         files = [(path, path.stat().st_mtime_ns) for path in sorted(model_files(self.models))]
-        book = Journal(journal, [self.run["models"], files, self.shown, self.needed, self.tempered])
+        book = Journal(journal, [self.run["models"], files, self.shown, self.needed, self.tempered, runner.precision])
         if resumed := sum(book.key([d.senders, d.texts]) in book.earlier for _, d in ahead):
             tell(f"Resuming: {resumed:,} tickets were done in an earlier run.")
         if resumed < len(ahead):
             self.load_checks()
         done = cut = 0
-        with runner.progress("tickets", len(ahead) if len(ahead) < READ_AHEAD else None, resumed) as progress:
+        with runner.progress("tickets", len(ahead) if is_all else None, resumed) as progress:
             while window := list(islice(entries, size * runner.processes)):
                 keys = [book.key([dialogue.senders, dialogue.texts]) for _, dialogue in window]
                 places = [place for place, key in enumerate(keys) if key not in book.earlier]
@@ -137,7 +146,7 @@ class Analyzer:
 
     def load_checks(self) -> None:
         if self.judge is None:
-            self.judge = load_judge(self.shown + self.needed, self.runner.device)
+            self.judge = load_judge(self.shown + self.needed, self.runner.device, self.runner.precision)
             for pipe in self.pipes:
                 pipe.processor.judge = self.judge
 
@@ -148,23 +157,30 @@ class Analyzer:
         results: list[dict[str, Any]] = [{"language": _language_of(d), "truncated": False} for d in dialogues]
         # The judge remembers its answers, so a model's processor then finds its own checks done.
         checks = self.shown + [check for check in self.needed if check not in self.shown]
-        for result, findings in zip(results, self.judge(checks, dialogues) if checks else (), strict=False):
-            result.update(_checked(self.shown, findings[: len(self.shown)]))
+        judged = self.judge(checks, dialogues)
         for pipe in self.pipes:
             features = [pipe.processor.encode(ticket.data, with_labels=False) for ticket, _ in entries]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "A turn is longer")  # these records are counted, and told once
                 answers = pipe.run_features(features, self.runner.batch_size, self.runner.batch_tokens)
             for result, item, answer in zip(results, features, answers, strict=True):
-                result[TASKS[pipe.task]] = answer if self.tempered else _calibrated(pipe, answer)
+                is_final = self.tempered or pipe.task == "dialogue-checks"
+                result[TASKS[pipe.task]] = answer if is_final else _calibrated(pipe, answer)
                 result["truncated"] |= any(item["truncated"])
+        for result, findings in zip(results, judged, strict=True) if self.taught + self.shown else ():
+            imitated = [Finding.from_summary(result["checks"]["checks"][check.name]) for check in self.taught]
+            result.update(summary_of(self.taught + self.shown, imitated + findings[: len(self.shown)]))
         return results
 
 
-def _checked(checks: Sequence[Check], findings: Sequence[Finding]) -> dict[str, Any]:
-    pairs = zip(checks, findings, strict=True)
-    by_name = {check.name: {"score": round(finding.score, 6), "turn": finding.turn} for check, finding in pairs}
-    return {"risk": round(risk_of(checks, findings), 6), "checks": by_name}
+def _read_ahead(entries: Iterator[tuple[Ticket, Dialogue]]) -> tuple[list[tuple[Ticket, Dialogue]], bool]:
+    """Return the first tickets, and whether they are all."""
+    ahead, messages = [], 0
+    for entry in entries:
+        ahead.append(entry)
+        if (messages := messages + len(entry[0].messages)) > READ_AHEAD:
+            return ahead, False
+    return ahead, True
 
 
 def _language_of(dialogue: Dialogue) -> str | None:
@@ -196,7 +212,7 @@ def analyze(
     """Return what `dialogue-hf analyze` writes on each line.
 
     Args:
-        models: A nugget model, a quality model, or both.
+        models: A nugget model, a quality model, one that `train` taught the checks, or several of these.
         checks: `"default"`, a YAML file, `{name: sentence}`, or a list of these. Without models or checks, the
             built-in checks run.
         details: Give the turns and the run too where there are only models.

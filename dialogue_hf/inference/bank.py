@@ -60,6 +60,7 @@ class ReplyBank:
         replies: A list, a DataFrame, or the path of a text file, a table or JSON. `None` is the model's own bank.
         model: What `train replies` wrote, or a sentence encoder. `None` is a small English one, untrained.
         vectors: A file in which the replies' vectors are kept between runs.
+        precision: As for `load`. The vectors of another precision are computed anew.
         reading: The options of `read_tickets` that say who is staff.
     """
 
@@ -70,6 +71,7 @@ class ReplyBank:
         *,
         vectors: str | Path | None = None,
         device: Any = None,
+        precision: str | None = None,
         **reading: Any,
     ) -> None:
         self.options = TicketOptions(**reading)
@@ -81,7 +83,7 @@ class ReplyBank:
         texts = read_bank(source, self.options.encoding)
         if not texts:
             raise ValueError(f"{source_name(source)} holds no replies. Give a reply on each line.")
-        self.pipe = load_suggester(model, choose_device(device))
+        self.pipe = load_suggester(model, choose_device(device), precision)
         self.replies: list[str] = []
         self._vectors = torch.empty(0, self.pipe.model.config.encoder_config.hidden_size, device=self.pipe.device)
         self._turns: OrderedDict[bytes, Tensor] = OrderedDict()  # so that a live chat costs one new turn

@@ -17,6 +17,7 @@ from irrgn_hf.common_pipeline import windows
 from ..data.records import Record, RecordError, check_exists, paths_of, source_name
 from ..output import model_files, open_output, tell
 from .loading import Model, choose_device, load_for
+from .precision import check_precision
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -32,11 +33,13 @@ class Runner:
     batch_tokens: int | None = None
     skip_bad: bool = False
     allow_empty: bool = False
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         for path in paths_of(self.source):
             check_exists(path)  # before a model is downloaded for it
         self.device = choose_device(self.device)
+        check_precision(self.precision, self.device)
         self.rank, self.processes = 0, int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
         if self.processes > 1:
             if "-" in paths_of(self.source):
@@ -53,7 +56,7 @@ class Runner:
         return open_output(os.devnull if self.rank else path, inputs)
 
     def load_for(self, command: str, model: Model, layout: str | None = None) -> Any:
-        return load_for(command, model, self.device, layout)
+        return load_for(command, model, self.device, layout, precision=self.precision)
 
     def progress(self, unit: str, total: int | None = None, done: int = 0) -> Any:
         interval = 0.2 if sys.stderr.isatty() else 15

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers.initialization import no_init_weights
 from transformers.utils import logging
 
 from hub_cards import DEFAULT_RANKER
@@ -14,7 +15,9 @@ from hub_cards.checkpoints import MODELS, as_pipeline, is_export, load_checkpoin
 from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import HEAD_PARTS, margin_weights
 
+from ..output import tell
 from .onnx_runtime import load_exported_model, read_manifest
+from .precision import check_precision, set_precision
 from .stock_classifier import StockClassifier
 
 NLI_ALONE = {"comparator_before": False, "relational_reasoner": False, "comparator_after": False, "scorer": False}
@@ -41,13 +44,14 @@ def load(name: Model = None, *, device: Any = None, layout: str | None = None, *
     Args:
         device: Such as `cpu` or `cuda:1`. The default is a GPU when there is one.
         layout: For a ranker, in place of its own.
-        options: The pipeline's: `batch_size`, `batch_tokens`, `max_length` and `top_k`.
+        options: `precision` (`fp32`, `auto`, `bf16`, `fp16` or `int8`), and the pipeline's `batch_size`,
+            `batch_tokens`, `max_length` and `top_k`.
     """
     return load_for(None, name or DEFAULT_RANKER, choose_device(device), layout, **options)
 
 
 def load_for(command: str | None, model: Model, device: torch.device, layout: str | None = None, **options: Any) -> Any:
-    """As `load`, and refuse a model that does not suit the command, `rank` or `analyze`."""
+    """As `load`, and refuse a model that does not suit the command. A loaded pipeline keeps its own options."""
     if not isinstance(model, str | os.PathLike):
         if not hasattr(model, "model_task"):
             raise TypeError(f"A model is a folder, a Hub name or what `load` returns, not {type(model).__name__}.")
@@ -104,7 +108,8 @@ def _nli_model(name: str, layout: str | None) -> Any:
     config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     with reading_weights(name):
         if config.model_type in HEAD_PARTS:
-            return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **NLI_ALONE)
+            with no_init_weights():  # every weight is the classifier's, and drawing them first takes seconds
+                return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **NLI_ALONE)
         if layout not in (None, "pairs"):
             raise ValueError(
                 f"A '{config.model_type}' classifier ranks only in the 'pairs' layout. Leave out --layout."
@@ -129,22 +134,40 @@ def model_class_for(name: str, command: str | None) -> Any:
 
 
 def load_pipeline(
-    name: str, device: torch.device, command: str | None = None, layout: str | None = None, **options: Any
+    name: str,
+    device: torch.device,
+    command: str | None = None,
+    layout: str | None = None,
+    *,
+    precision: str | None = None,
+    **options: Any,
 ) -> Any:
     """Load one of our checkpoints, or an NLI classifier for ranking, in PyTorch."""
     quiet_without_a_terminal()
     if is_export(name):
         raise ValueError(f"{name} is an ONNX export, which only runs as it is. Give the model it was made from.")
+    check_precision(precision, device)
     config = {"layout": layout} if layout else {}
     model = load_checkpoint(name, **config) if model_class_for(name, command) else _nli_model(name, layout)
-    return as_pipeline(model, name, device, **options)
+    pipe = as_pipeline(model, name, device, **options)
+    set_precision(pipe.model, precision)
+    return pipe
 
 
 def load_export(
-    folder: str, device: torch.device, command: str | None = None, layout: str | None = None, **options: Any
+    folder: str,
+    device: torch.device,
+    command: str | None = None,
+    layout: str | None = None,
+    *,
+    precision: str | None = None,
+    **options: Any,
 ) -> Any:
     model_class_for(folder, command)
     model = load_exported_model(folder, device)
+    if precision not in (None, "auto", own := read_manifest(folder)["precision"]):
+        check_precision(precision, device)
+        tell(f"{folder} is an ONNX export, and runs in its own {own}.")
     if layout and layout != model.config.layout:
         raise ValueError(
             f"{folder} was exported for the '{model.config.layout}' layout. Export it again with --layout."
@@ -152,21 +175,23 @@ def load_export(
     return as_pipeline(model, folder, torch.device("cpu"), **options)  # the graphs themselves run on `device`
 
 
-def sentence_pipeline(encoder: str, device: torch.device, **config: Any) -> Any:
+def sentence_pipeline(encoder: str, device: torch.device, precision: str | None = None, **config: Any) -> Any:
     """Return a new model in the `separate` layout, which ranks by cosine similarity until it is trained."""
     quiet_without_a_terminal()
     positions = read_config(encoder).get("max_position_embeddings", 512)
     config = {**SEPARATE, "max_length": min(SENTENCE_TOKENS, positions - 2), **config}
     with reading_weights(encoder):
-        return as_pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, **config), encoder, device)
+        pipe = as_pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, **config), encoder, device)
+    set_precision(pipe.model, precision)
+    return pipe
 
 
-def load_suggester(model: Model, device: torch.device) -> Any:
+def load_suggester(model: Model, device: torch.device, precision: str | None = None) -> Any:
     """Return the pipeline of a model in the `separate` layout, or of a sentence encoder."""
     model = model or SENTENCE_ENCODERS["en"]
     if isinstance(model, str | os.PathLike) and is_sentence_encoder(str(model)):
-        return sentence_pipeline(os.fspath(model), device, num_turn_layers=0)
-    pipe = load_for("rank", model, device)
+        return sentence_pipeline(os.fspath(model), device, precision, num_turn_layers=0)
+    pipe = load_for("rank", model, device, precision=precision)
     if pipe.model.config.layout != "separate":
         raise ValueError(
             f"{model_name(model)} reads each reply together with the dialogue, which is too slow for a bank. Use it "

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
-from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -18,8 +16,11 @@ from hub_cards.card_examples import example_for
 from hub_cards.checkpoints import MANIFEST, is_export
 from irrgn_hf.reasoner import RGCNLayer, dense_aggregate
 
-from ..output import write_json, writing_in
+from ..data.records import Source
+from ..output import tell, write_json, writing_in
+from .drift import drift, encoded_for
 from .loading import is_trained, load_export, load_pipeline
+from .onnx_int8 import quantise
 from .onnx_runtime import EXPORT_VERSION
 from .stock_classifier import StockClassifier
 
@@ -81,22 +82,6 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
     _write_graph(_Head(model.head, list(nodes)), nodes, "logits", folder / "head.onnx")
 
 
-def quantise(path: Path) -> None:
-    """Make the weights of matrix products int8. 7 bits of range keep CPUs without VNNI from overflowing."""
-    data = path.with_name(path.name + ".data")
-    model = onnx.load(path)
-    del model.graph.value_info[:]  # the quantiser infers shapes anew, and rejects the exporter's names for them
-    large = data.exists()
-    data.unlink(missing_ok=True)
-    # The feed-forward's second product stays float32: its inputs have outliers, which one scale for all would flatten.
-    narrowing = {
-        weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
-    }
-    kept = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
-    options = {"nodes_to_exclude": kept, "per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
-    quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], use_external_data_format=large, **options)
-
-
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The exporter and the quantiser warn about matters that a user cannot act on."""
@@ -108,8 +93,22 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def export(model: str | Path, folder: str | Path, int8: bool = False, layout: str | None = None) -> None:
-    """Convert a checkpoint or an NLI classifier to ONNX. `folder` appears only once the graphs match PyTorch."""
+def export(
+    model: str | Path,
+    folder: str | Path,
+    int8: bool = False,
+    layout: str | None = None,
+    *,
+    precision: str | None = None,
+    measure_on: Source = None,
+) -> dict[str, Any] | None:
+    """Convert a checkpoint or an NLI classifier to ONNX. `folder` appears only once the graphs match PyTorch.
+
+    `precision="int8"` is `int8=True`. With records to `measure_on`, return how the export changes their results.
+    """
+    if precision not in (None, "int8", "fp32") or (int8 and precision == "fp32"):
+        raise ValueError("An export is either fp32 or int8. Give one of them.")
+    int8 = int8 or precision == "int8"
     name, folder = str(model), str(folder)
     target, cpu = Path(folder).resolve(), torch.device("cpu")
     if target.exists() and not is_export(folder) and (target.is_file() or any(target.iterdir())):
@@ -121,6 +120,7 @@ def export(model: str | Path, folder: str | Path, int8: bool = False, layout: st
         raise ValueError(f"{name} has the 'separate' layout, which cannot be exported. Use it as it is.")
     if getattr(pipe.model.config, "checks", None):
         raise ValueError(f"{name} builds on checks, whose classifiers cannot be exported. Use it as it is.")
+    records = None if measure_on is None else encoded_for(pipe, measure_on)  # a bad file stops the run at its start
     pipe.model.config.graph_backend = "dense"
     for module in pipe.model.modules():
         if isinstance(module, RGCNLayer):
@@ -156,3 +156,6 @@ def export(model: str | Path, folder: str | Path, int8: bool = False, layout: st
             path.replace(target / path.name)
         for path in leftovers:
             path.unlink()
+    if int8 and records is None:
+        tell("int8 changes the scores a little. --measure-on FILE says how much, on your own records.")
+    return None if records is None else drift(pipe, load_export(folder, cpu), records)

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from dialogue_bert_hf import (
+    DialogueBertChecksConfig,
+    DialogueBertForChecks,
     DialogueBertForNuggetDetection,
     DialogueBertForQuality,
     DialogueBertNuggetConfig,
@@ -68,6 +70,7 @@ class ExportedModel(PreTrainedModel):
         PreTrainedModel.__init__(self, config)  # and not the model's own, which would build the layers
         self.encoder = Graph(Path(folder, "encoder.onnx"), device)
         self.head: Any = HeadGraph(Path(folder, "head.onnx"), device)
+        self.pads_rows = read_manifest(folder)["precision"] != "int8"
 
     @property
     def dtype(self) -> torch.dtype:
@@ -87,6 +90,10 @@ class ExportedNuggetModel(ExportedModel, DialogueBertForNuggetDetection):
 
 class ExportedQualityModel(ExportedModel, DialogueBertForQuality):
     config: DialogueBertQualityConfig
+
+
+class ExportedChecksModel(ExportedModel, DialogueBertForChecks):
+    config: DialogueBertChecksConfig
 
 
 def load_exported_model(folder: str, device: torch.device) -> Any:

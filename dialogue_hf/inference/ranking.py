@@ -18,7 +18,7 @@ def rank(
 ) -> list[dict[str, Any]]:
     """Return `{"id", "ranking"}` for each record, in order. Without a model, the default NLI classifier ranks.
 
-    `options` are `device`, `batch_size`, `batch_tokens` and `skip_bad`.
+    `options` are `device`, `precision`, `batch_size`, `batch_tokens` and `skip_bad`.
     """
     return list(rankings(Runner(source, **options), read_replies(source, encoding), model, layout))
 

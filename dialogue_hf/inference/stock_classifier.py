@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from irrgn_hf import IRRGNConfig, IRRGNOutput, ResponseSelectionPipeline
+from irrgn_hf.common_modeling import unpadded_passes
 from irrgn_hf.nli import margin_weights
 
 PAIRS_PER_PASS = 8
@@ -16,6 +17,7 @@ class StockClassifier(nn.Module):
     """Takes the `pairs` layout's tensors, and scores each pair by the whole classifier's NLI margin."""
 
     pipeline_class = ResponseSelectionPipeline
+    pads_rows = True
 
     def __init__(self, classifier: Any) -> None:
         super().__init__()
@@ -27,11 +29,18 @@ class StockClassifier(nn.Module):
     def device(self) -> torch.device:
         return self.classifier.device
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.classifier.dtype
+
     def forward(self, option_mask: Tensor, **inputs: Tensor) -> IRRGNOutput:
-        present = option_mask.bool()
         names = [name for name in ("input_ids", "attention_mask", "token_type_ids") if name in inputs]
-        passes = zip(*(inputs[name][present].split(PAIRS_PER_PASS) for name in names), strict=True)
-        labels = torch.cat([self.classifier(**dict(zip(names, part, strict=True))).logits for part in passes]).float()
-        logits = labels.new_full(present.shape, torch.finfo(torch.float32).min)
-        logits[present] = labels @ labels.new_tensor(margin_weights(self.classifier.config))
+        rows = {name: inputs[name].flatten(0, 1) for name in names}
+        rows["place"] = torch.arange(option_mask.numel(), device=self.device)[:, None]
+        logits = torch.full(option_mask.shape, torch.finfo(torch.float32).min, device=self.device)
+        weights = logits.new_tensor(margin_weights(self.classifier.config))
+        for pairs in option_mask.flatten().nonzero()[:, 0].split(PAIRS_PER_PASS):
+            for some in unpadded_passes({name: tensor[pairs] for name, tensor in rows.items()}, self.pads_rows):
+                places = some.pop("place")[:, 0]
+                logits.view(-1)[places] = self.classifier(**some).logits.float() @ weights
         return IRRGNOutput(logits=logits)

@@ -19,6 +19,7 @@ from irrgn_hf.common_processing import pad
 from irrgn_hf.retrieval import unit
 
 from ..output import replacing
+from .precision import precision_of
 
 TEXTS_AT_ONCE = 1024
 
@@ -27,7 +28,7 @@ def encoder_stamp(model: Any) -> bytes:
     """Hash the weights below the head, the encoder's settings, and the code that runs them."""
     digest = hashlib.sha256(f"{torch.__version__} {transformers.__version__}".encode())
     settings = json.loads(model.config.encoder_config.to_json_string())
-    digest.update(json.dumps(settings | {"dtype": str(model.dtype)}, sort_keys=True).encode())
+    digest.update(json.dumps(settings | {"dtype": precision_of(model) or str(model.dtype)}, sort_keys=True).encode())
     for source in sorted(Path(inspect.getfile(type(model))).parent.glob("*.py")):
         digest.update(source.read_bytes())
     for name, weight in model.state_dict().items():

@@ -26,16 +26,17 @@ def _find(source: Source, wanted: Any, encoding: str) -> Record:
     raise ValueError(f"{source_name(source)} holds no {what}. {remedy}")
 
 
-def write_decision(source: Source, model: str | None, path: str | None, record_id: Any, encoding: str) -> None:
+def write_decision(
+    source: Source, model: str | None, path: str | None, record_id: Any, encoding: str, **options: Any
+) -> None:
     """Draw the record with this id, or the first. Without a path, SVG goes to standard output."""
     path = None if path == "-" else path
     kind = Path(path).suffix.lower()[1:] if path else "svg"
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{path} names no picture format. End it in .png, .svg or .pdf.")
     record = _find(source, record_id, encoding)
-    figure = draw_decision(
-        record.read(partial(explain, load_for("rank", model or DEFAULT_RANKER, choose_device(None))))
-    )
+    pipe = load_for("rank", model or DEFAULT_RANKER, choose_device(options.pop("device", None)), **options)
+    figure = draw_decision(record.read(partial(explain, pipe)))
     if path:
         check_not_an_input(path, [*paths_of(source), *model_files([model] if model else [])])
         with replacing(path) as draft:

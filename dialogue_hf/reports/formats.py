@@ -2,15 +2,15 @@
 
 import csv
 import json
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TextIO
 
 from dialogue_bert_hf.submissions import Prediction
 
+from ..data.exports import MAX_ROWS
 from ..data.senders import Message
+from ..data.shelf import Shelf
 from ..inference.results import FOUND, Analysis
 from .listings import json_line
 from .report import render_report
@@ -18,6 +18,7 @@ from .summary import needs_a_look
 
 Results = Iterable[tuple[Analysis, list[Message]]]
 Row = dict[str, Any]
+LAST = 2**62  # the place of a row that has none in an export
 
 
 def write_jsonl(stream: TextIO, results: Results, configs: list[Any], details: bool = False) -> None:
@@ -56,27 +57,22 @@ def _exported(cell: str) -> Any:
 def _write_table(stream: TextIO, own: list[str], rows: Iterable[tuple[Any, Row, Iterable[tuple[str, str]]]]) -> None:
     """Write our columns, then the export's. One of those that has the name of one of ours gets `export_` before it.
 
-    Rows that have a place are put in that order. The others wait on disk until all columns are known.
+    Rows are put in the order of their places. They wait on disk until all columns are known.
     """
-    columns, placed = dict.fromkeys(own), []
-    with tempfile.TemporaryFile() as waiting:
-        count = 0
-        for place, ours, theirs in rows:
-            row = {name: as_cell(ours.get(name)) for name in own}
-            for title, cell in theirs:
-                while title in row:
-                    title = f"export_{title}"
-                row[title], columns[title] = _exported(cell), None
-            if place is None:
-                pickle.dump(row, waiting)
-                count += 1
-            else:
-                placed.append((place, row))
-        writer = csv.DictWriter(stream, list(columns))
-        writer.writerow({name: as_cell(name) for name in columns})
-        writer.writerows(row for _, row in sorted(placed, key=lambda entry: entry[0]))
-        waiting.seek(0)
-        writer.writerows(pickle.load(waiting) for _ in range(count))
+    columns = dict.fromkeys(own)
+
+    def cells(ours: Row, theirs: Iterable[tuple[str, str]]) -> Row:
+        row = {name: as_cell(ours.get(name)) for name in own}
+        for title, cell in theirs:
+            while title in row:
+                title = f"export_{title}"
+            row[title], columns[title] = _exported(cell), None
+        return row
+
+    waiting = Shelf((LAST if place is None else place, cells(ours, theirs)) for place, ours, theirs in rows)
+    writer = csv.DictWriter(stream, list(columns))
+    writer.writerow({name: as_cell(name) for name in columns})
+    writer.writerows(waiting)
 
 
 def _ticket_cells(item: Analysis) -> Row:
@@ -119,7 +115,7 @@ def _message_rows(results: Results) -> Iterator[tuple[Any, Row, Iterable[tuple[s
                 row["truncated"] = None
             cells = zip(item.titles, message.cells, strict=False) if message.cells else item.fields.items()
             theirs = [(title, cell) for title, cell in cells if title]
-            yield message.row and (sources.setdefault(item.source, len(sources)), message.row), row, theirs
+            yield message.row and sources.setdefault(item.source, len(sources)) * MAX_ROWS + message.row, row, theirs
 
 
 def write_csv(stream: TextIO, results: Results, configs: list[Any], run: Any = None) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 from ..data.contexts import read_contexts
 from ..data.options import TicketOptions
 from ..data.records import Source, paths_of, read_records, source_name, unique
-from ..evaluation.scores import compare
+from ..evaluation.run_scores import item_scores_of
+from ..evaluation.scores import compare, official_means
 from ..inference.analysis import prepare, split_options
 from ..inference.bank import ReplyBank, own_bank, suggestions
 from ..inference.batch import Runner
@@ -18,7 +19,7 @@ from ..inference.loading import Model
 from ..inference.results import Analysis
 from ..output import listening, open_output, tell
 from .formats import writer_for
-from .listings import comparison_text, json_line
+from .listings import comparison_text, json_line, score_lines
 from .report import render_report
 from .summary import needs_a_look, warnings_about
 
@@ -86,9 +87,15 @@ def write_suggestions(
     running, reading = split_options(options, Runner, TicketOptions)
     runner, inputs = Runner(source, **running), paths_of([each for each in (bank, vectors, own_bank(model)) if each])
     with runner.open_output(path, [model], inputs) as stream:
-        replies = ReplyBank(bank, model, vectors=vectors, device=runner.device, **reading)
+        replies = ReplyBank(bank, model, vectors=vectors, device=runner.device, precision=runner.precision, **reading)
         contexts = read_contexts(source, replies.options)
         stream.writelines(map(json_line, suggestions(runner, contexts, replies, top_k)))
+
+
+def write_scores(run: str, gold: str, path: Any, json: bool = False, **options: Any) -> None:
+    with open_output(path, inputs=[run, gold]) as stream:
+        (scores,) = item_scores_of([run], gold, **options)
+        stream.writelines([json_line(official_means(scores), indent=2)] if json else score_lines(scores))
 
 
 def write_comparison(

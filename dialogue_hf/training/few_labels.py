@@ -49,6 +49,7 @@ def train(
     scale: Sequence[int] | None = None,
     seed: int = 0,
     device: Any = None,
+    precision: str | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """Save a Dialogue-BERT model that has learned `"ratings"` or turn `"labels"`, and return its held-out scores.
@@ -57,13 +58,14 @@ def train(
         source: Tickets, as for `analyze`. Those without a rating or a label are passed over.
         checks: What the model builds on, as for `analyze`. The default is the built-in checks.
         scale: (low, high). The default is the span of the ratings.
+        precision: That of the checks' classifiers.
         reading: The options of `read_tickets`.
     """
     chosen, device = read_checks(checks or "default", language), choose_device(device)
     tickets = labelled_tickets(task, source, LabelledTicketOptions(**reading), scale)
     check_folder(output_dir, discards_checkpoints=True)
     model, processor = new_model(task, tickets, chosen, str(encoder or SENTENCE_ENCODERS[family_of(language)]), scale)
-    processor.judge = load_judge(chosen, device)
+    processor.judge = load_judge(chosen, device, precision)
     targets = dict(targets_of(model.to(device), processor, tickets))
     if not targets:
         raise ValueError(
@@ -72,7 +74,7 @@ def train(
     scores = {name: fit_target(model, rows, target, seed) for name, (rows, target) in targets.items()}
     model.config.verdict = verdict(task, scores)
     results = {"task": task, "train_samples": len(tickets), "targets": scores, "verdict": model.config.verdict}
-    _save(model, processor, Path(output_dir), results, language or "en")
+    save_model(model, processor, Path(output_dir), results, language or "en")
     return results
 
 
@@ -177,7 +179,7 @@ def fit_target(model: Any, rows: slice, target: Target, seed: int) -> dict[str, 
     return {"examples": len(every), "head": head.name, "measures": target.measures(scores, seed)}
 
 
-def _save(model: Any, processor: Any, folder: Path, results: dict[str, Any], language: str) -> None:
+def save_model(model: Any, processor: Any, folder: Path, results: dict[str, Any], language: str) -> None:
     pipe = model.pipeline_class(model=model, processor=processor, device=model.device)
     pipe.processor.judge = processor.judge
     facts = RunFacts(results=results, training_data=Corpus("unnamed data"), language=language)

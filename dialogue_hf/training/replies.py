@@ -39,6 +39,7 @@ class ReplyOptions:
         bank: The canned replies, as for `ReplyBank`. The default is the replies that recur in the logs.
         accuracy: How often a `confident` suggestion should be right.
         config: Fields of `IRRGNConfig`.
+        precision: That of the frozen encoder.
     """
 
     bank: Source = None
@@ -48,6 +49,7 @@ class ReplyOptions:
     accuracy: float = 0.85
     seed: int = 0
     config: Mapping[str, Any] = field(default_factory=dict)
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.accuracy < 1:
@@ -56,7 +58,7 @@ class ReplyOptions:
             raise ValueError(f"--epochs is {self.epochs}. Use a number above 0.")
 
 
-class _BarOnly(ProgressCallback):
+class BarOnly(ProgressCallback):
     def on_log(self, *_: Any, **__: Any) -> None:
         """Standard output is for the results."""
 
@@ -95,7 +97,7 @@ def fit(
             use_cpu=model.device.type == "cpu",
             seed=options.seed,
         )
-        trainer = Trainer(model, arguments, texts.collate, training, tuning, callbacks=[_BarOnly])
+        trainer = Trainer(model, arguments, texts.collate, training, tuning, callbacks=[BarOnly])
         trainer.remove_callback(PrinterCallback)
         trainer.train()
     fit_none(model.eval(), texts, tuning)
@@ -105,7 +107,7 @@ def fit(
 def new_pipeline(options: ReplyOptions, device: torch.device) -> Any:
     set_seed(options.seed)
     encoder = str(options.encoder or SENTENCE_ENCODERS[family_of(options.language)])
-    return sentence_pipeline(encoder, device, **options.config)
+    return sentence_pipeline(encoder, device, options.precision, **options.config)
 
 
 def train_on_logs(

@@ -10,21 +10,25 @@ from ..data.replies import has_candidates, read_replies
 from ..data.tickets import read_tickets
 from ..inference.analysis import split_options
 from ..inference.loading import choose_device
-from . import few_labels
+from ..inference.precision import check_precision, fastest
+from . import few_labels, teaching
 from .candidates import train_on_candidates
 from .folder import check_folder
 from .replies import ReplyOptions, train_on_logs
 
-TASKS = ("replies", *few_labels.MODELS)
+TASKS = ("replies", *few_labels.MODELS, "checks")
 # Options that only some tasks have.
 OWN_OPTIONS = {
-    ("replies",): ("bank", "epochs", "accuracy", "config"),
-    ("ratings", "labels"): ("checks", "scale", "label_columns", "rating_columns"),
+    ("replies",): ("bank", "accuracy", "config"),
+    ("replies", "checks"): ("epochs",),
+    ("checks",): ("max_tickets",),
+    ("ratings", "labels", "checks"): ("checks",),
+    ("ratings", "labels"): ("scale", "label_columns", "rating_columns"),
 }
 
 
 def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> dict[str, Any]:
-    """Save a model that has learned `"replies"`, `"ratings"` or turn `"labels"`, and return its held-out scores.
+    """Save a model that has learned `"replies"`, `"ratings"`, `"labels"` or `"checks"`; return its held-out scores.
 
     `options` are the flags of `dialogue-hf train`, with underscores. One that is `None` counts as not given.
     """
@@ -34,9 +38,12 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
     for tasks, names in OWN_OPTIONS.items():
         if task not in tasks and (given := [name for name in names if name in options]):
             raise ValueError(f"--{given[0].replace('_', '-')} is only for {' and '.join(tasks)}. Leave it out.")
-    if task != "replies":
-        return few_labels.train(task, source, output_dir, **options)
     device, name, folder = choose_device(options.pop("device", None)), source_name(source), Path(output_dir)
+    check_precision(options.get("precision"), device)
+    if task == "checks":
+        return teaching.teach(source, folder, device=device, **options)
+    if task != "replies":
+        return few_labels.train(task, source, output_dir, device=device, **options)
     own, reading = split_options(options, ReplyOptions, TicketOptions)
     chosen, tickets = ReplyOptions(**own), TicketOptions(**reading)
     source = list(source) if isinstance(source, Iterator) else source  # it is read twice
@@ -46,7 +53,12 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
         return train_on_logs(logs, name, folder, chosen, device, tickets.encoding)
     if unused := sorted(own.keys() & {"bank", "accuracy"}):
         raise ValueError(f"The records of {name} have their own candidates, so --{unused[0]} has no use. Leave it out.")
+    precision = fastest(device) if chosen.precision == "auto" else chosen.precision
+    if precision == "int8":
+        raise ValueError(f"Training on the candidates of {name} changes the encoder, which int8 cannot. Use auto.")
     flags = {
+        "bf16": precision == "bf16" or None,
+        "fp16": precision == "fp16" or None,
         "model_name_or_path": chosen.encoder,
         "num_train_epochs": own.get("epochs"),
         "language": chosen.language,

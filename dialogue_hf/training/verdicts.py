@@ -1,11 +1,12 @@
 """Whether to use a model, in a sentence, from its held-out scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hub_cards.model_card import MEASURES, SYSTEMS, with_interval
 
 CHANCE = {"rank_correlation": 0.0, "auc": 0.5}
+FAITHFUL = 0.7  # the rank correlation at which a model shares about half of its teacher's variance
 
 
 def verdict_on(task: str, name: str, target: Mapping[str, Any]) -> tuple[bool, str]:
@@ -50,13 +51,32 @@ def reply_verdict(results: Mapping[str, Any]) -> dict[str, Any]:
     return {"use": use, "text": text}
 
 
+def taught_verdict(risk: Mapping[str, Any], rare: Sequence[str]) -> dict[str, Any]:
+    """A taught model is worth using if it orders tickets much as the checks do. `rare` checks had few examples."""
+    model, length = risk["measures"]["rank_correlation"].values()
+    use = model["value"] >= FAITHFUL and length["lead"]["interval"][0] > 0
+    figures = (
+        f"on {risk['examples']:,} held-out tickets, its risk has a rank correlation of {model['value']:.2f} with the "
+        f"checks', against {length['value']:.2f} for the length alone."
+    )
+    text = (
+        f"Use this model: {figures}" if use else f"This model cannot replace the checks yet: {figures} Add more logs."
+    )
+    text += " Its labels are model-labelled, so it repeats the checks' mistakes."
+    if rare:
+        text += f" It saw too few examples to be relied on for: {', '.join(rare)}."
+    return {"use": use, "text": text}
+
+
 def result_lines(results: Mapping[str, Any]) -> Iterator[str]:
     for name, target in results["targets"].items():
         if results["task"] == "replies":
             yield f"Among {name}: {target['examples']:,} turns."
+        elif results["task"] == "checks":
+            yield f"{name}: agreement with the checks on {target['examples']:,} tickets."
         else:
             yield f"{name}: {target['examples']:,} {results['task']}, fitted as {target['head']}."
-        method = "Held out" if results["task"] == "replies" else "Cross-validated"
+        method = "Held out" if results["task"] in ("replies", "checks") else "Cross-validated"
         yield (f"{method + ' (95% interval)':32}" + "".join(f"{MEASURES[m]:24}" for m in target["measures"])).rstrip()
         for system in next(iter(target["measures"].values())):
             cells = "".join(f"{with_interval(scores[system]):24}" for scores in target["measures"].values())

@@ -27,7 +27,7 @@ from ..inference.analysis import Analyzer
 from ..inference.bank import ReplyBank
 from ..inference.batch import Runner
 from ..inference.explanation import Explanation, explain
-from ..inference.loading import choose_device, load_suggester
+from ..inference.loading import load_suggester
 from ..output import listening
 from ..reports import captions
 from ..reports.drawing import draw_decision, draw_layers, save_figure
@@ -133,17 +133,19 @@ def _suggestion_page(answer: dict[str, Any], turns: list[dict[str, Any]], has_th
     )
 
 
-def _suggest_tab(lineup: Lineup, device: Any) -> None:
+def _suggest_tab(lineup: Lineup, runner: Runner) -> None:
     @cache
     def suggester() -> Any:
-        return lineup.bank.pipe if lineup.bank is not None else load_suggester(lineup.suggester, choose_device(device))
+        if lineup.bank is not None:
+            return lineup.bank.pipe
+        return load_suggester(lineup.suggester, runner.device, runner.precision)
 
     def show(chat: str, typed: str) -> str:
         lines = [line for line in typed.splitlines() if line.strip()]
         try:
             if len(lines) > MAX_TYPED_REPLIES or not (lines or lineup.bank):
                 raise ValueError(f"Write 1 to {MAX_TYPED_REPLIES:,} replies, one on each line. For more, use --bank.")
-            bank = lineup.bank if lineup.bank and not lines else ReplyBank(lines, suggester(), device=device)
+            bank = lineup.bank if lineup.bank and not lines else ReplyBank(lines, suggester(), device=runner.device)
             has_threshold = bank.pipe.model.config.confidence_threshold is not None
             return _suggestion_page(bank.suggest(chat), bank.turns_that_mattered(chat), has_threshold)
         except (ValueError, OSError) as error:
@@ -157,11 +159,11 @@ def _suggest_tab(lineup: Lineup, device: Any) -> None:
     button.click(show, [chat, typed], result, api_visibility="private")
 
 
-def _support_tab(pipes: list[Any], device: Any) -> None:
+def _support_tab(pipes: list[Any], runner: Runner) -> None:
     @cache
     def analyzer() -> Analyzer:
         """Made at the first request, so that someone who only ranks downloads no classifiers for checks."""
-        return Analyzer(Runner([], device), pipes)
+        return Analyzer(runner, pipes)
 
     def report(chat: str, staff: str, export: str | None) -> str:
         names = [name.strip() for name in (staff or "").split(",") if name.strip()]
@@ -200,9 +202,12 @@ def _support_tab(pipes: list[Any], device: Any) -> None:
     gr.Button(visible=False).click(lambda chat: show_report(chat), chat, result, api_name="analyze")
 
 
-def build_demo(models: Sequence[str], device: str | None = None, bank: Source = None, **options: Any) -> gr.Blocks:
+def build_demo(
+    models: Sequence[str], device: str | None = None, bank: Source = None, precision: str | None = None, **options: Any
+) -> gr.Blocks:
     """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
-    lineup = line_up(models or [DEFAULT_RANKER], bank, choose_device(device), **options)
+    runner = Runner([], device, precision=precision)
+    lineup = line_up(models or [DEFAULT_RANKER], bank, runner.device, precision, **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
         if lineup.ranker is not None:
@@ -210,9 +215,9 @@ def build_demo(models: Sequence[str], device: str | None = None, bank: Source = 
                 _rank_tab(lineup.ranker)
         if lineup.ranker is not None or lineup.bank is not None:
             with gr.Tab("Suggest replies"):
-                _suggest_tab(lineup, device)
+                _suggest_tab(lineup, runner)
         with gr.Tab("Support chat"):
-            _support_tab(lineup.analysts, device)
+            _support_tab(lineup.analysts, runner)
     return page
 
 

@@ -20,7 +20,7 @@ from ..inference.analysis import Analyzer, split_options
 from ..inference.bank import check_top_k
 from ..inference.batch import Runner
 from ..inference.checks import CheckSpec
-from ..inference.loading import Model, load_for
+from ..inference.loading import Model
 from .lineup import line_up
 
 
@@ -46,10 +46,12 @@ class Service:
         checks: CheckSpec = None,
         language: str | None = None,
         device: Any = None,
+        precision: str | None = None,
         **reading: Any,
     ) -> None:
-        self.options, self.runner = TicketOptions(**split_options(reading, TicketOptions)[0]), Runner([], device)
-        self.lineup = line_up(models, bank, self.runner.device, vectors=vectors, **reading)
+        self.options = TicketOptions(**split_options(reading, TicketOptions)[0])
+        self.runner = Runner([], device, precision=precision)
+        self.lineup = line_up(models, bank, self.runner.device, precision, vectors=vectors, **reading)
         self.analyzer = Analyzer(self.runner, self.lineup.analysts, checks, language)
         if self.lineup.analysts:
             self.analyzer.load_checks()
@@ -57,7 +59,7 @@ class Service:
     @cached_property
     def ranker(self) -> Any:
         try:
-            return self.lineup.ranker or load_for("rank", DEFAULT_RANKER, self.runner.device)
+            return self.lineup.ranker or self.runner.load_for("rank", DEFAULT_RANKER)
         except (ValueError, OSError) as error:
             raise Unavailable(str(error)) from None
 

@@ -1,0 +1,20 @@
+"""What `rank` writes. It is apart from `writing`, so that ranking one record imports nothing that analysis needs."""
+
+from typing import Any
+
+from ..data.records import Source
+from ..data.replies import read_replies
+from ..data.submitted import for_leaderboard
+from ..inference.batch import Runner
+from ..inference.loading import Model
+from ..inference.ranking import rankings
+from .listings import as_leaderboard, json_line
+
+
+def write_rankings(
+    source: Source, path: Any, model: Model, layout: str | None, encoding: str, format: str, **options: Any
+) -> None:
+    runner, records = Runner(source, **options), read_replies(source, encoding)
+    records, line = (for_leaderboard(records), as_leaderboard) if format == "leaderboard" else (records, json_line)
+    with runner.open_output(path, [model]) as stream:
+        stream.writelines(map(line, rankings(runner, records, model, layout)))
