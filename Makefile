@@ -32,7 +32,7 @@ test-scatter: .venv/.dev
 ablation: .venv/.base
 	$(BIN)/python -m benchmarks.ablation --vector_dir runs/vectors $(if $(DATA),--data_dir "$(DATA)") $(ARGS)
 
-# Needs data/mutual and data/sgd. ARGS are the flags of benchmarks/speed.py.
+# Needs data/mutual, data/sgd and data/maia. ARGS are the flags of benchmarks/speed.py.
 benchmark: .venv/.base
 	$(BIN)/pip install -c constraints.txt -e ".[benchmark]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -1,5 +1,8 @@
 """Each side of each comparison. A function loads its own model, warms up, and returns what `measure` does."""
 
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +18,8 @@ from transformers import (
 )
 
 from dialogue_bert_hf import DialogueBertForNuggetDetection
-from dialogue_hf.inference.loading import MODELS, load_export, load_pipeline
+from dialogue_hf.inference.loading import MODELS, load
+from dialogue_hf.inference.precision import set_precision
 from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import margin_weights
 from irrgn_hf.reasoner import RGCNLayer, edge_mask
@@ -34,8 +38,10 @@ def save_untrained(encoder: str, folder: str) -> None:
     _pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, layout="shared"), encoder).save_pretrained(folder)
 
 
-def ours(folder: str, items: Items, layout: str = "shared", one_at_a_time: bool = False, onnx: bool = False) -> Any:
-    pipe = load_export(folder, CPU) if onnx else load_pipeline(folder, CPU, layout=layout)
+def ours(
+    folder: str, items: Items, layout: str = "shared", one_at_a_time: bool = False, precision: str = "fp32"
+) -> Any:
+    pipe = load(folder, device=CPU, layout=layout, precision=precision)
     pipe.model.config.max_dialogue_length = None  # the peers read the whole dialogue too
 
     def work(items: Items) -> list[list[float]]:
@@ -46,14 +52,14 @@ def ours(folder: str, items: Items, layout: str = "shared", one_at_a_time: bool 
     return measure(partial(work, items))
 
 
-def _cross_encoder(encoder: str) -> Any:
+def _cross_encoder(encoder: str, dtype: str = "float32") -> Any:
     from sentence_transformers import CrossEncoder
 
-    return CrossEncoder(encoder, device="cpu")
+    return CrossEncoder(encoder, device="cpu", model_kwargs={"dtype": dtype})
 
 
-def cross_encoder(encoder: str, items: Items, one_at_a_time: bool = False) -> Any:
-    rank = partial(rank_by_cross_encoder, _cross_encoder(encoder))
+def cross_encoder(encoder: str, items: Items, one_at_a_time: bool = False, dtype: str = "float32") -> Any:
+    rank = partial(rank_by_cross_encoder, _cross_encoder(encoder, dtype))
     if one_at_a_time:
         return at_best_batch_size(lambda some, size: [rank([item], size)[0] for item in some], items, items[:2], [4])
     return at_best_batch_size(rank, items, items[:8])
@@ -148,8 +154,9 @@ def head_share(encoder: str, model_type: str, records: Items) -> Any:
     return {**whole, "encoder_seconds": sum(marks)}
 
 
-def label_turns(encoder: str, dialogues: Items, **config: Any) -> Any:
+def label_turns(encoder: str, dialogues: Items, precision: str = "fp32", **config: Any) -> Any:
     pipe = _pipeline(DialogueBertForNuggetDetection.from_encoder_pretrained(encoder, **config), encoder)
+    set_precision(pipe.model, precision)
     pipe(dialogues[0])
     return measure(lambda: sum(map(len, pipe(dialogues))))
 
@@ -163,6 +170,12 @@ def classify_turns(encoder: str, dialogues: Items) -> Any:
         return len(pipe(sorted(turns, key=len), batch_size=size, truncation=True))
 
     return at_best_batch_size(work, dialogues, dialogues[:25], sizes=(16, 32, 64, 128))
+
+
+def from_start_to_exit(arguments: Sequence[str], text: str) -> Any:
+    """Run Python on standard input. The peak memory is the child's."""
+    run = partial(subprocess.run, [sys.executable, *arguments], input=text, text=True, capture_output=True, check=True)
+    return measure(lambda: run().stdout, enough=20, whose=resource.RUSAGE_CHILDREN)
 
 
 def graph_layer(backend: str, utterances: int, options: int) -> Any:

@@ -18,7 +18,7 @@ def main() -> None:
     if "items" not in job:
         model = CrossEncoder(job["encoder"], backend="onnx", model_kwargs={"export": True})
         model.save_pretrained(job["folder"])
-        export_dynamic_quantized_onnx_model(model, "avx2", job["folder"], file_suffix="int8")
+        export_dynamic_quantized_onnx_model(model, job["instructions"], job["folder"], file_suffix="int8")
         print("{}")
         return
     options = onnxruntime.SessionOptions()

@@ -22,10 +22,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+import dialogue_hf as dhf
 from dialogue_bert_hf.checks import Check, Signal, risk_of
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.judging import Judge
-from dialogue_hf.data.corpora import read_maia, read_uss
+from dialogue_hf.data.corpora import read_maia, read_uss, read_wmt
 from dialogue_hf.data.options import LabelledTicketOptions
 from dialogue_hf.evaluation.agreement import auc, measure_systems
 from dialogue_hf.inference.checks import NLI_MODELS, read_checks
@@ -35,7 +36,7 @@ from dialogue_hf.training import few_labels
 from dialogue_hf.training.verdicts import result_lines, verdict
 from hub_cards.model_card import with_interval
 
-KEPT = Path("runs/support")
+KEPT, TAUGHT = Path("runs/support"), Path("runs/taught")
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 FAILED_UP_TO = 2  # MAIA's task success, from 1 to 5
 RATINGS, DRAWS = 30, 10
@@ -137,6 +138,24 @@ def cross_validated(name: str, tasks: Sequence[str], data: Path, limit: int | No
                     show(f"{key}: {measure}", systems)
 
 
+def maia_int8(data: Path, limit: int | None) -> None:
+    _risk_auc("the checks in int8", read_maia(data / "maia")[:limit], precision="int8")
+
+
+def taught(data: Path, limit: int | None) -> None:
+    """Teach on one company's logs, and test on two other companies' chats."""
+    if not (TAUGHT / "config.json").exists():
+        print(*result_lines(dhf.train("checks", read_wmt(data / "wmt" / "train"), TAUGHT, max_tickets=limit)), sep="\n")
+    for precision in ("fp32", "int8"):
+        _risk_auc(f"taught, in {precision}", read_maia(data / "maia"), models=TAUGHT, precision=precision)
+
+
+def _risk_auc(name: str, records: Records, **options: Any) -> None:
+    failed = np.array([max(read_dialogue(record).ratings("rating")) <= FAILED_UP_TO for record in records])
+    risks = np.array([line["risk"] for line in dhf.analyze(records, **options)])
+    show(f"AUC for {failed.sum()} failed chats of {len(failed)}", measure_systems(auc, failed, {name: risks}))
+
+
 def speed(data: Path, limit: int | None) -> None:
     records, path = read_maia(data / "maia")[: limit or 100], KEPT / "maia.jsonl"
     with open_output(path) as stream:
@@ -151,6 +170,8 @@ def speed(data: Path, limit: int | None) -> None:
 PARTS: dict[str, Callable[[Path, int | None], None]] = {
     "maia": maia,
     "maia_untranslated": maia_untranslated,
+    "maia_int8": maia_int8,
+    "taught": taught,
     "uss": partial(cross_validated, "uss", ["ratings", "labels"]),
     "sgd": partial(cross_validated, "sgd", ["ratings"]),
     "speed": speed,

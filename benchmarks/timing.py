@@ -10,14 +10,16 @@ from typing import Any
 PEER_BATCH_SIZES = (4, 8, 32)
 
 
-def measure(work: Callable[[], Any], runs: int = 3, enough: float = 15) -> dict[str, Any]:
-    """Return the fastest of up to `runs` runs, stopping after `enough` seconds, and this process's peak memory."""
+def measure(
+    work: Callable[[], Any], runs: int = 3, enough: float = 15, whose: int = resource.RUSAGE_SELF
+) -> dict[str, Any]:
+    """Return the fastest of up to `runs` runs, stopping after `enough` seconds, and the peak memory."""
     times: list[float] = []
     while len(times) < runs and sum(times) < enough:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = resource.getrusage(whose).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return {"seconds": min(times), "peak_mb": round(peak), "result": result}
 
 

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import time
+import tracemalloc
 from datetime import datetime
 
 import openpyxl
@@ -17,6 +18,7 @@ from tiny import FIXTURES, write_lines
 import dialogue_hf as dhf
 from dialogue_hf.data import tables
 from dialogue_hf.data.options import TicketOptions
+from dialogue_hf.data.tickets import read_tickets
 from dialogue_hf.data.transcripts import read_transcript
 from irrgn_hf.items import split_dialogue
 
@@ -417,3 +419,31 @@ def test_a_messages_own_id_is_no_tickets(tmp_path):
     (tmp_path / "in.tsv").write_text("id\tdialogue\tA\tB\n0\thi\ta\tb\n")
     with pytest.raises(ValueError, match="no header"):
         dhf.read_replies(tmp_path / "in.tsv")
+
+
+def long_export(path, tickets, times=lambda ticket, turn: f"2025-03-01T10:0{turn}:00"):
+    """Each ticket's second row lies at the far end of the file, and was sent first."""
+    rows = [(n, turn) for turn in (1, 0) for n in range(tickets)]
+    lines = [f"{n},{times(n, turn)},{('customer', 'agent')[turn]},{'word ' * 40}{turn}\n" for n, turn in rows]
+    path.write_text("ticket_id,created_at,sender,text\n" + "".join(lines))
+    return path
+
+
+def test_an_export_is_read_in_the_same_memory_whatever_its_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("dialogue_hf.data.exports.BATCH_ROWS", 50)
+    peaks = []
+    for count in (200, 200, 2000):
+        path = long_export(tmp_path / "long.csv", count)
+        tracemalloc.start()
+        for number, ticket in enumerate(read_tickets(path, TicketOptions())):
+            assert (ticket.id, [message.text[-1] for message in ticket.messages]) == (str(number), ["0", "1"])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert number == count - 1
+    assert peaks[2] < 1.5 * peaks[1]
+
+
+def test_one_late_row_settles_whether_the_day_comes_first_for_all(tmp_path, monkeypatch):
+    monkeypatch.setattr("dialogue_hf.data.exports.BATCH_ROWS", 4)
+    path = long_export(tmp_path / "long.csv", 30, lambda n, turn: f"03/{25 if n == 29 else 4:02}/2025 10:0{turn}")
+    assert [ticket["date"] for ticket in dhf.read_tickets(path)] == ["2025-03-04"] * 29 + ["2025-03-25"]

@@ -40,6 +40,7 @@ NOT_RUN = (
     "mypy",
     "pytest",
     "benchmarks.gpu_checks",
+    "benchmarks.scale",
     "benchmarks.speed",
     "benchmarks.suggestions",
     "benchmarks.support",

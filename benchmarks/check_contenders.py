@@ -1,0 +1,75 @@
+"""The built-in checks, as this package runs them, as a taught model imitates them, and through the stock pipelines."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from transformers import pipeline
+
+import dialogue_hf as dhf
+from dialogue_bert_hf.checks import Signal, risk_of
+from dialogue_bert_hf.dialogues import read_dialogue
+from dialogue_bert_hf.judging import Classifier, Judge
+from dialogue_hf.inference.analysis import load_judge
+from dialogue_hf.inference.checks import read_checks
+
+from .timing import measure
+
+Records = Sequence[dict[str, Any]]
+PEER_BATCH = 8
+
+
+class StockClassifier(Classifier):
+    """Is given the passages that ours is, as text, and puts them to a stock pipeline."""
+
+    def __init__(self, name: str, device: Any, task: str) -> None:
+        super().__init__(name, device)
+        self.pipe: Any = pipeline(task, model=name, device=device, dtype="float32")  # type: ignore[call-overload]
+
+    def log_odds(self, signal: Signal, texts: Sequence[tuple[int, ...]]) -> list[float]:
+        order = sorted(texts, key=len)
+        words = [self.text.tokenizer.decode(list(text)) for text in order]
+        if not words:
+            return []
+        if signal.sentence:
+            options = {"candidate_labels": [signal.sentence], "hypothesis_template": "{}", "multi_label": True}
+            chances = [answer["scores"][0] for answer in self.pipe(words, batch_size=PEER_BATCH, **options)]
+        else:
+            answers = self.pipe(words, batch_size=PEER_BATCH, top_k=None)
+            chances = [next(entry["score"] for entry in each if entry["label"] == signal.label) for each in answers]
+        found = {text: math.log(p / max(1 - p, 1e-9)) for text, p in zip(order, chances, strict=True)}
+        return [found[text] for text in texts]
+
+
+def _timed(judge: Judge, checks: Any, records: Records) -> dict[str, Any]:
+    """One run, because a judge remembers its answers."""
+    dialogues = [read_dialogue(record) for record in records]
+    return measure(lambda: [risk_of(checks, found) for found in judge(checks, dialogues)], runs=1)
+
+
+def _warm(judge: Judge) -> Judge:
+    _timed(judge, read_checks("default"), [{"turns": [{"role": "user", "content": "Get me a human. I am furious!"}]}])
+    return judge
+
+
+def ours(records: Records, precision: str) -> dict[str, Any]:
+    checks = read_checks("default")
+    return _timed(_warm(load_judge(checks, "cpu", precision)), checks, records)
+
+
+def taught(folder: str, records: Records, precision: str) -> dict[str, Any]:
+    pipe = dhf.load(folder, device="cpu", precision=precision)
+    pipe(records[0])
+    return measure(lambda: [result["risk"] for result in pipe(records)])
+
+
+def stock(records: Records) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the runs that ask every question, and only those that ours asks. Neither judges a text twice."""
+    checks, judge = read_checks("default"), Judge()
+    for model, sentence in {signal.model: signal.sentence for check in checks for signal in check.signals}.items():
+        task = "zero-shot-classification" if sentence else "text-classification"
+        judge.classifiers[model] = StockClassifier(model, judge.device, task)
+    screened = _timed(_warm(judge), checks, records)
+    every = [replace(check, signals=tuple(replace(s, only_above=None) for s in check.signals)) for check in checks]
+    return {**screened, "seconds": screened["seconds"] + _timed(judge, every, records)["seconds"]}, screened
