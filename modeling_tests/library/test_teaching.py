@@ -51,7 +51,7 @@ def taught(tmp_path_factory, encoder, checks):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Classifier, "log_odds", by_keyword)
         patch.setattr(teaching, "ENCODER_RATE", 5e-3)
-        results = dhf.train("checks", logs(140), folder, checks=checks, encoder=encoder, epochs=8)
+        results = dhf.train("checks", logs(140), folder, checks=checks, encoder=encoder, epochs=20)
         return folder, results, dhf.analyze(logs(30, seed=1), checks=checks)
 
 
