@@ -25,7 +25,7 @@ class StockClassifier(Classifier):
 
     def __init__(self, name: str, device: Any, task: str) -> None:
         super().__init__(name, device)
-        self.pipe: Any = pipeline(task, model=name, device=device, dtype="float32")  # type: ignore[call-overload]
+        self.pipe: Any = pipeline(task, model=name, device=device, dtype="float32")
 
     def log_odds(self, signal: Signal, texts: Sequence[tuple[int, ...]]) -> list[float]:
         order = sorted(texts, key=len)

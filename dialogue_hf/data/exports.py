@@ -57,9 +57,9 @@ class ExportReader:
         self.staff: set[tuple[int, str]] = set()  # senders, by column, who would be customers in another product
         self.varying: set[int] = set()  # the columns that differ within some ticket
         # An export has few senders and kinds of row, so each is worked out once.
-        self.side_of, self.name_in, self.kind_in = map(
-            lru_cache(REMEMBERED_SENDERS), (self._side_of, self._name_in, self._kind_in)
-        )
+        self.side_of = lru_cache(REMEMBERED_SENDERS)(self._side_of)
+        self.name_in = lru_cache(REMEMBERED_SENDERS)(self._name_in)
+        self.kind_in = lru_cache(REMEMBERED_SENDERS)(self._kind_in)
 
     def tickets(self) -> Iterator[Ticket]:
         runs = Shelf((key, list(run)) for key, run in groupby(self._checked_rows(), self._ticket_key))
@@ -132,7 +132,7 @@ class ExportReader:
         batch: list[TicketRows] = []
         size = 0
         for group in runs.groups():
-            rows = [(number, Row(*fields)) for run in group for number, *fields in run]
+            rows = [(entry[0], Row(*entry[1:])) for run in group for entry in run]
             batch.append(TicketRows([(row, self._messages(row, number)) for number, row in rows]))
             if (size := size + len(rows)) >= BATCH_ROWS:
                 order.survey(batch)

@@ -35,7 +35,7 @@ class StockClassifier(nn.Module):
 
     def forward(self, option_mask: Tensor, **inputs: Tensor) -> IRRGNOutput:
         names = [name for name in ("input_ids", "attention_mask", "token_type_ids") if name in inputs]
-        rows = {name: inputs[name].flatten(0, 1) for name in names}
+        rows: dict[str, Tensor] = {name: inputs[name].flatten(0, 1) for name in names}
         rows["place"] = torch.arange(option_mask.numel(), device=self.device)[:, None]
         logits = torch.full(option_mask.shape, torch.finfo(torch.float32).min, device=self.device)
         weights = logits.new_tensor(margin_weights(self.classifier.config))

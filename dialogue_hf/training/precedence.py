@@ -57,6 +57,13 @@ def reconcile(values: dict[str, Any], origins: Origins) -> None:
 
 def _settle_saving(values: dict[str, Any], origins: Origins) -> None:
     """Keeping the best model needs a checkpoint at each evaluation, so the weaker schedule follows the stronger."""
+    if values["eval_strategy"] == "no" and values["load_best_model_at_end"]:
+        asker, off = origins.level("metric_for_best_model", "load_best_model_at_end"), origins.level("eval_strategy")
+        if asker < off < math.inf:
+            values["eval_strategy"] = "epoch"
+            origins.sources[int(asker)][1].add("eval_strategy")
+        elif off < origins.level("load_best_model_at_end") and off <= origins.level("eval_steps"):
+            values["load_best_model_at_end"] = False  # so that saving more often does not start evaluating
     for own, other in (("save", "eval"), ("eval", "save")):
         if origins.beats(f"{own}_steps", f"{own}_strategy") and values[f"{own}_steps"]:
             values[f"{own}_strategy"] = "steps"

@@ -16,7 +16,6 @@ import torch
 from tiny import ITEMS, approx, make_pipeline, make_tokenizer, read_lines, write_lines
 from transformers import BartConfig, BartForSequenceClassification
 
-from dialogue_cli.commands import rank as rank_command
 from dialogue_hf.data import records
 from dialogue_hf.inference import ranking as ranking_module
 
@@ -170,7 +169,7 @@ def test_a_terminated_run_leaves_the_old_output(rank, tmp_path, monkeypatch):
         yield from records.read_records(path)
         signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr(rank_command, "read_replies", interrupted)
+    monkeypatch.setattr("dialogue_hf.reports.ranked.read_replies", interrupted)
     (tmp_path / "out").write_text("good")
     rank(write_lines(tmp_path / "in.jsonl", ITEMS * 70), "--output", tmp_path / "out", status=130)
     assert {path.name for path in tmp_path.iterdir()} == {"in.jsonl", "out"}

@@ -100,7 +100,8 @@ def test_rank_and_analyze_split_a_file_and_write_what_one_process_does(runs):
 
 
 def test_a_killed_run_resumes_to_the_weights_of_one_left_alone(encoder, tmp_path):
-    flags = ["--model_name_or_path", encoder, "--max_steps", "30", "--save_steps", "3", "--eval_strategy", "no"]
+    flags = ["mutual_small", "--model_name_or_path", encoder, "--max_steps", "30", "--save_steps", "3"]
+    flags += ["--eval_strategy", "no"]
     flags += ["--head_dropout", "0.1", "--disable_tqdm", "true", "--use_cpu", "true", "--output_dir"]
     killed = tmp_path / "killed"
     with subprocess.Popen([sys.executable, ROOT / "examples" / "run_mutual.py", *flags, killed]) as process:

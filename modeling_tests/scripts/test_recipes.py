@@ -38,6 +38,21 @@ def test_a_recipe_settles_a_clash_with_its_base_as_a_flag_does(settings, nli_enc
 
 
 @pytest.mark.parametrize(
+    ("flags", "strategy"),
+    [
+        ((), "no"),
+        (("--save_steps", 7), "no"),
+        (("--eval_steps", 7), "steps"),
+        (("--metric_for_best_model", "mrr"), "epoch"),
+        (("--load_best_model_at_end", "true"), "epoch"),
+    ],
+)
+def test_a_recipe_without_evaluation_evaluates_only_for_a_flag_that_needs_it(flags, strategy, settings):
+    training = settings("extends: mutual_cpu", *flags).training
+    assert (training.eval_strategy, training.load_best_model_at_end) == (strategy, strategy != "no")
+
+
+@pytest.mark.parametrize(
     ("text", "loser"),
     [
         ("cache_vectors: true\ntrainable_layers: 2", "trainable_layers"),

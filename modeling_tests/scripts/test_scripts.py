@@ -80,6 +80,7 @@ def test_every_data_source_gives_the_same_run(run, corpus, tmp_path):
 
 def test_the_best_checkpoint_is_the_one_kept(run, corpus, tmp_path):
     worst = ["--metric_for_best_model", "loss", "--greater_is_better", True]  # so that the first is "best"
+    worst += ["--save_total_limit", 2]
     run(run_mutual, "--data_dir", corpus, "--num_train_epochs", 3, "--head_learning_rate", 1e-3, *worst)
     kept, first, last = (
         load_file(tmp_path / "out" / name / "model.safetensors") for name in ("", "checkpoint-2", "checkpoint-6")
@@ -89,18 +90,8 @@ def test_the_best_checkpoint_is_the_one_kept(run, corpus, tmp_path):
 
 
 def test_a_run_resumes_to_the_same_weights(run, corpus, tmp_path):
-    flags = [
-        "--data_dir",
-        corpus,
-        "--max_steps",
-        4,
-        "--save_steps",
-        1,
-        "--save_total_limit",
-        4,
-        "--eval_strategy",
-        "no",
-    ]
+    flags = ["--data_dir", corpus, "--max_steps", 4, "--save_steps", 1, "--save_total_limit", 4]
+    flags += ["--train_sampling_strategy", "random"]
     run(run_mutual, *flags)
     shutil.copytree(tmp_path / "out" / "checkpoint-3", tmp_path / "again" / "checkpoint-3")
     run(run_mutual, *flags, "--resume_from_checkpoint", "last", out="again")
