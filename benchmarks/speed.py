@@ -26,7 +26,7 @@ from dialogue_hf.data.corpora import read_maia
 from dialogue_hf.data.records import read_records
 from dialogue_hf.inference.onnx_export import export
 from dialogue_hf.inference.precision import BF16, VNNI, cpu_has
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND, DEFAULT_RANKER
 from irrgn_hf.items import read_answer, read_item, restore_spacing
 from irrgn_hf.metrics.ranking import item_scores
 
@@ -128,6 +128,13 @@ class Benchmark:
         for who, run in self.rankers(items):
             row("", who, run, peer, items)
 
+    def default(self) -> None:
+        items = spread(self.dev, self.args.items)
+        peer = self.alone(c.cross_encoder, self.encoder, items)
+        row(f"Rank 4 candidates untrained, {len(items)} items", "`CrossEncoder`", peer, None, items)
+        for name in (self.encoder, BLEND):
+            row("", name, self.alone(c.ours, name, items, "pairs"), peer, items)
+
     def accuracy(self) -> None:
         self.exports()
         choices = []
@@ -170,7 +177,7 @@ class Benchmark:
         os.environ["OMP_NUM_THREADS"], item = str(self.args.threads), json.dumps(self.dev[0])
         peer = self.alone(c.from_start_to_exit, ["-c", PEER_SCRIPT, self.encoder], item)
         row("Rank one record, from start to exit", "a `CrossEncoder` script", peer)
-        command = ["-m", "dialogue_cli", "rank", "-", "--model", self.encoder]
+        command = ["-m", "dialogue_cli", "rank", "-"]
         row("", "`dialogue-hf rank`", self.alone(c.from_start_to_exit, command, item), peer)
 
     def many(self) -> None:
@@ -228,7 +235,7 @@ class Benchmark:
                 print("| | `scatter` | | | | | not run: torch-scatter is absent |")
 
 
-HEADLINE = ("four", "checks", "turns", "start")
+HEADLINE = ("four", "default", "checks", "turns", "start")
 PARTS = (*HEADLINE, "accuracy", "exports", "many", "pairs", "training", "share", "length", "graph")
 
 

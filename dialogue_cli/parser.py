@@ -4,8 +4,8 @@ import argparse
 import dataclasses
 from typing import Any
 
-from dialogue_hf.data.options import STRING_LISTS, LabelledTicketOptions, TicketOptions
-from hub_cards import DEFAULT_RANKER
+from dialogue_hf.data.options import LabelledTicketOptions, RankOptions, TicketOptions, add_flags
+from hub_cards import BLEND
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
@@ -16,6 +16,7 @@ LANGUAGE = "the tickets' language, such as de: any but en takes multilingual mod
 BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
 BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
+RANK_OPTIONS = [item.name for item in dataclasses.fields(RankOptions)]
 TICKET_OPTIONS = [item.name for item in dataclasses.fields(TicketOptions)]
 READING_OPTIONS = [item.name for item in dataclasses.fields(LabelledTicketOptions)]
 SCORING_OPTIONS = ["alpha", "scale", *READING_OPTIONS]
@@ -39,14 +40,7 @@ def named(text: str) -> str:
 
 
 def _add_options(parser: argparse.ArgumentParser, options: Any = TicketOptions) -> None:
-    group = parser.add_argument_group("a helpdesk's export")
-    for item in dataclasses.fields(options):
-        shape: dict[str, Any] = {"metavar": "NAME"}
-        if item.type is bool:
-            shape = {"action": "store_true"}
-        elif item.type in STRING_LISTS:
-            shape.update(nargs="+", action="extend")
-        group.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
+    add_flags(parser.add_argument_group("a helpdesk's export"), options)
 
 
 def _add_hardware(parser: argparse.ArgumentParser) -> None:
@@ -114,7 +108,8 @@ def build_parser() -> argparse.ArgumentParser:
         return command
 
     rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch)
-    rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {DEFAULT_RANKER}, untrained)")
+    add_flags(rank, RankOptions)
+    rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {BLEND}, untrained)")
     rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
 
@@ -146,6 +141,8 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--bank", metavar="FILE", help=f"{BANK} (default: the replies that recur)")
     train.add_argument("--epochs", type=float, metavar="N", help="for replies and checks: passes over the logs")
     train.add_argument("--accuracy", type=float, help="how often a confident reply should be right (default: 0.85)")
+    train.add_argument("--recipe", help="for replies: train a reranker by this recipe, such as chat_cpu")
+    train.add_argument("--wrong-replies", nargs="+", metavar="KIND", help="make: other, similar, echo, earlier, empty")
     train.add_argument("--max-tickets", type=positive, metavar="N", help="for checks: use so many (default: 2000)")
     _add_options(train, LabelledTicketOptions)
 
@@ -188,5 +185,7 @@ def build_parser() -> argparse.ArgumentParser:
     publish.add_argument("--dry-run", action="store_true", help="list what would be uploaded, without the network")
 
     _add_server(add("demo", "serve a web page for trying models", output=None), None, "demo")
-    _add_server(add("serve", "answer HTTP requests to rank, suggest and analyze", *judging, output=None), 8000, "serve")
+    serve = add("serve", "answer HTTP requests to rank, suggest and analyze", *judging, output=None)
+    add_flags(serve, RankOptions)
+    _add_server(serve, 8000, "serve")
     return parser

@@ -2,4 +2,5 @@
 
 import dialogue_moved  # noqa: F401  (keeps this package's old module names working)
 
-DEFAULT_RANKER = "cross-encoder/nli-deberta-v3-xsmall"
+DEFAULT_RANKER = "cross-encoder/nli-deberta-v3-xsmall"  # by this name it ranks alone, and is the default's first half
+BLEND = "nli+cosine"  # the name of the ranker that needs no training

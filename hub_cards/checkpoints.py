@@ -70,8 +70,9 @@ def load_checkpoint(name: str, **config: Any) -> Any:
     return model
 
 
-def as_pipeline(model: Any, name: str, device: torch.device, **options: Any) -> Any:
+def as_pipeline(model: Any, name: str, device: torch.device, pipeline_class: Any = None, **options: Any) -> Any:
     """Return the model's pipeline, with the tokenizer that `name` holds."""
     if device.type == "cpu":  # a half-precision checkpoint would be slower and less exact there
         model.float()
-    return model.pipeline_class(model=model.to(device), tokenizer=load_tokenizer(name), device=device, **options)
+    kind = pipeline_class or model.pipeline_class
+    return kind(model=model.to(device), tokenizer=load_tokenizer(name), device=device, **options)

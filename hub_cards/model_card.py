@@ -21,7 +21,7 @@ from .corpora import Corpus
 from .metadata import PIPELINE_TAG
 
 HERE = Path(__file__).parent
-MEASURE = re.compile(r"eval_((?:safe_|other_)?recall_at_[0-9]+|mrr|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
+MEASURE = re.compile(r"eval_((?:safe_|other_)?recall_at_[0-9]+|mrr|map|ndcg|jsd|rnss|(?:nmd|rsnod)(?:_.+)?)", re.DOTALL)
 MODEL_LINE = re.compile(r'^MODEL = ".*"', re.MULTILINE)
 MODEL_REQUIREMENTS = "torch>=2.13,<3\ntransformers>=5.27.1,<6\n"
 # What `train` measures, and of what.
@@ -55,6 +55,8 @@ def measure_name(key: str) -> str:
     metric, _, criterion = key.partition("_")
     if metric in ("safe", "other"):
         return f"{measure_name(criterion)}, {metric} answers"
+    if metric == "ndcg":
+        return "nDCG"
     return key.replace("recall_at_", "R@") if metric == "recall" else f"{metric.upper()} {criterion}".strip()
 
 

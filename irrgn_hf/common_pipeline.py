@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from transformers import Pipeline
 
@@ -68,6 +68,11 @@ class DialoguePipeline(Pipeline):
     model_task: ClassVar[str]
     processor_class: ClassVar[Any]
     processor: Any
+    _preprocess_params: dict[str, Any]
+    _postprocess_params: dict[str, Any]
+    # The options that replace a field of the config, and those that `postprocess` takes.
+    config_options: ClassVar[tuple[str, ...]] = ("max_length",)
+    result_options: ClassVar[tuple[str, ...]] = ("top_k",)
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
         expected = self.model_task
@@ -80,42 +85,51 @@ class DialoguePipeline(Pipeline):
         super().__init__(model, **kwargs)
         if self.tokenizer is None:
             raise ValueError(f"The {expected} pipeline needs the model's processor. Pass processor=...")
-        self.processor = self._processor_for(self._preprocess_params.get("max_length"))
+        self.processor = self._processor_for(self._preprocess_params)
         self.task = expected
         model.eval()
 
-    def _processor_for(self, max_length: int | None) -> Any:
+    def _processor_for(self, fields: dict[str, Any]) -> Any:
         config = self.model.config
-        if max_length:
+        if fields:
             config = copy.copy(config)
-            config.max_length = max_length
+            config.update(fields)
             config.check()
         return self.processor_class(self.tokenizer, config)
 
+    def check_option(self, name: str, value: Any) -> None:
+        if not hasattr(value, "__index__") or value < (name != "num_workers"):
+            raise ValueError(f"{name} is {value!r}. Use a whole number from 1, or None.")
+
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         given = {name: value for name, value in parameters.items() if value is not None}
+        known = dict.fromkeys((*OPTIONS, *self.config_options, *self.result_options))
         for name, value in given.items():
-            if name not in OPTIONS:
-                raise TypeError(f"The {self.model_task} pipeline has no option {name!r}. It has: {', '.join(OPTIONS)}.")
-            if not hasattr(value, "__index__") or value < (name != "num_workers"):
-                raise ValueError(f"{name} is {value!r}. Use a whole number from 1, or None.")
+            if name not in known:
+                raise TypeError(f"The {self.model_task} pipeline has no option {name!r}. It has: {', '.join(known)}.")
+            self.check_option(name, value)
         before, during, after = (
-            {k: given[k] for k in [key] if k in given} for key in ("max_length", "batch_tokens", "top_k")
+            {name: given[name] for name in names if name in given}
+            for names in (self.config_options, ["batch_tokens"], self.result_options)
         )
         return before, during, after
+
+    def with_options(self, **options: Any) -> Self:
+        """Return a copy that shares the model, so that calls in other threads keep their own options."""
+        before, _, after = self._sanitize_parameters(**options)
+        pipe = copy.copy(self)
+        if before:
+            pipe._preprocess_params = self._preprocess_params | before
+            pipe.processor = self._processor_for(pipe._preprocess_params)
+        pipe._postprocess_params = {k: v for k, v in self._postprocess_params.items() if k not in options} | after
+        return pipe
 
     def __call__(
         self, inputs: Any, *, batch_size: int | None = None, batch_tokens: int | None = None, **options: Any
     ) -> Any:
         if is_row(inputs) or isinstance(inputs, str) or not (hasattr(inputs, "__iter__") or hasattr(inputs, "__len__")):
             return self([inputs], batch_size=batch_size, batch_tokens=batch_tokens, **options)[0]
-        before, _, after = self._sanitize_parameters(**options)
-        pipe = self
-        if options:  # a copy has this call's options, so that calls in other threads keep theirs
-            pipe = copy.copy(self)
-            pipe.processor = self._processor_for(before["max_length"]) if before else self.processor
-            if "top_k" in options:
-                pipe._postprocess_params = after
+        pipe = self.with_options(**options) if options else self
         records = as_records(inputs)
         results = pipe._stream(enumerate(records), batch_size, batch_tokens)
         return list(results) if is_list(records) else results
@@ -139,11 +153,16 @@ class DialoguePipeline(Pipeline):
 
     def run_batch(self, features: Sequence[Features]) -> list[Any]:
         """Return the result of each encoded record."""
-        logits = self.forward(self.processor.collate(features))["logits"]
-        if logits.isnan().any():
+        return [self.postprocess(output, **self._postprocess_params) for output in self.model_outputs(features)]
+
+    def model_outputs(self, features: Sequence[Features]) -> list[dict[str, Any]]:
+        """Return what `postprocess` takes for each encoded record."""
+        outputs = self.forward(self.processor.collate(features))
+        if outputs["logits"].isnan().any():
             raise ValueError("The model's scores are NaN. Its training diverged, or it needs float32.")
-        outputs = [{"logits": row, "features": item} for row, item in zip(logits, features, strict=True)]
-        return [self.postprocess(output, **self._postprocess_params) for output in outputs]
+        return [
+            {name: outputs[name][row] for name in outputs} | {"features": item} for row, item in enumerate(features)
+        ]
 
     def preprocess(self, input_: Any, position: int = 0) -> Features:
         return self.processor.encode_named(input_, position, with_labels=False)
@@ -154,4 +173,4 @@ class DialoguePipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         # The stock method leaves the processor out.
         self.model.save_pretrained(save_directory, **kwargs)
-        self._processor_for(None).save_pretrained(save_directory)
+        self._processor_for({}).save_pretrained(save_directory)

@@ -1,5 +1,7 @@
 """IRRGN's configuration."""
 
+from typing import Any
+
 from .common_configuration import EncoderWrapperConfig
 from .safe_replies import compile_pattern
 
@@ -46,6 +48,15 @@ class IRRGNConfig(EncoderWrapperConfig):
         num_turn_layers: In `separate`, the Transformer layers over the turns.
         shortlist: In `separate`, how many of the best options by dot product the comparators and the graph rescore.
         confidence_threshold: In `separate`, the lowest score of a suggestion that is `confident`. With `None`, none is.
+        max_context_length: The tokens that a record's `context` keeps, however long the dialogue. `None` is 3/8 of
+            `max_length`.
+        system_as_context: Whether system messages count as context. Otherwise they are left out.
+        min_reply_length: The tokens that the dialogue leaves for a reply, so that no candidate changes what another is
+            judged on. With `None`, the dialogue is cut to suit the longest, or by a quarter if `fit_weight` is set.
+        fit_weight: The weight of a binary loss on each option alone, before any layer compares it with the others.
+        top_grade: The grade that this loss takes for a perfect fit. Training sets it from its data.
+        fit_scale: What calibration multiplies an option's own logit by. `None` says that `fit` is not calibrated.
+        fit_shift: What calibration then adds.
     """
 
     model_type = "irrgn"
@@ -87,6 +98,29 @@ class IRRGNConfig(EncoderWrapperConfig):
     confidence_threshold: float | None = None
     graph_inner_size: int | None = None
     option_overlap: bool = False
+    max_context_length: int | None = None
+    system_as_context: bool = False
+    min_reply_length: int | None = None
+    fit_weight: float = 0.0
+    top_grade: float | None = None
+    fit_scale: float | None = None
+    fit_shift: float = 0.0
+
+    @property
+    def context_limit(self) -> int:
+        return self.max_context_length or self.sequence_limit * 3 // 8
+
+    @property
+    def reply_room(self) -> int | None:
+        return self.min_reply_length or (self.sequence_limit // 4 if self.fit_weight else None)
+
+    @property
+    def has_fit(self) -> bool:
+        """Whether an option has a logit that the other options take no part in."""
+        return self.layout == "separate" or (self.layout != "joint" and bool(self.nli_head or self.fit_weight))
+
+    def calibrated(self, own_logits: Any) -> Any:
+        return own_logits if self.fit_scale is None else own_logits * self.fit_scale + self.fit_shift
 
     @property
     def node_size(self) -> int:
@@ -114,7 +148,15 @@ class IRRGNConfig(EncoderWrapperConfig):
             )
         self.check_choice("graph_backend", ("dense", "scatter"))
         compile_pattern(self.safe_reply_pattern)
-        self.check_at_least(0, "safe_reply_weight", "num_turn_layers")
+        self.check_at_least(0, "safe_reply_weight", "num_turn_layers", "fit_weight", "fit_scale", "top_grade")
+        self.check_at_least(1, "max_context_length", "min_reply_length")
+        if self.context_limit > self.sequence_limit * 3 // 4:
+            raise ValueError(
+                f"max_context_length is {self.max_context_length}, which leaves too little for the dialogue and a "
+                f"reply. Use {self.sequence_limit * 3 // 4} or less, or raise max_length."
+            )
+        if self.fit_weight and self.layout in ("joint", "separate"):
+            raise ValueError(f"fit_weight does not work in the '{self.layout}' layout. Use 'shared' or 'pairs'.")
         self.check_at_least(1, "max_turns", "turn_hidden_size", "shortlist")
         if self.layout == "separate" and self.nli_head:
             raise ValueError("An NLI head reads two texts at once, and 'separate' has each alone. Use another layout.")
@@ -122,8 +164,8 @@ class IRRGNConfig(EncoderWrapperConfig):
         self.check_at_least(1, "num_edge_types", "num_graph_layers", "graph_hidden_size", "relation_hidden_size")
         self.check_at_least(1, "comparator_heads", "relation_heads", "comparator_intermediate_size", "graph_inner_size")
         parts = (self.comparator_before, self.comparator_after, self.relational_reasoner)
-        if not self.scorer and (any(parts) or not (self.nli_head or self.layout == "separate")):
+        if not self.scorer and (any(parts) or not (self.nli_head or self.fit_weight or self.layout == "separate")):
             raise ValueError(
-                "scorer=False leaves only the NLI head. It needs an NLI encoder, and comparator_before, "
+                "scorer=False leaves only the NLI head. It needs an NLI encoder or fit_weight, and comparator_before, "
                 "comparator_after and relational_reasoner all off."
             )

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .common_messages import MESSAGE_LISTS, SIDES, read_message, sender_key
+from .common_messages import MESSAGE_LISTS, SIDES, TEXT_KEYS, read_message, sender_key
 from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, lower_keys, once
+from .labels import grades_of, option_index, option_letter, single_answer  # noqa: F401
 from .preferences import split_pair
 
 MAX_CANDIDATES = 10_000
@@ -28,6 +29,8 @@ class Item:
     candidates: list[str]
     senders: list[str | None] = field(default_factory=list)  # of each turn, where the record names one
     left_out: list[str] = field(default_factory=list)  # for each message that is no turn, why
+    context: str = ""  # text that is no turn, such as a policy or a retrieved passage
+    instructions: list[str] = field(default_factory=list)  # the system messages
 
     @property
     def sides(self) -> list[str]:
@@ -45,6 +48,10 @@ class Item:
 def restore_spacing(text: str) -> str:
     """Undo Treebank-style tokenisation, which the encoder never saw. Ordinary text stays as it is."""
     return _SPACE_AFTER.sub("", _SPACE_BEFORE.sub("", text))
+
+
+def untagged(text: str) -> str:
+    return text[tag.end() :].strip() if (tag := SPEAKER_TAG.match(text)) else text
 
 
 def split_dialogue(text: str) -> list[str]:
@@ -72,6 +79,17 @@ def pick(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
     return fields[present[0]] if present else None
 
 
+def _texts(value: Any) -> list[str] | None:
+    """Return the texts of a string, or of a list of strings or of `{"text": ...}` parts. Anything else is `None`."""
+    parts = [part.get("text") if isinstance(part, Mapping) else part for part in (value if is_list(value) else [value])]
+    return [as_text(part, "the context") for part in parts] if all(isinstance(part, str) for part in parts) else None
+
+
+def _instruction(turn: Any) -> str:
+    fields = lower_keys(turn, "a system message")
+    return " ".join(_texts(next((fields[key] for key in TEXT_KEYS if key in fields), "")) or ())
+
+
 def _read_turns(dialogue: Any) -> Item:
     if isinstance(dialogue, str):
         check_size([dialogue])
@@ -81,6 +99,8 @@ def _read_turns(dialogue: Any) -> Item:
         message = read_message(turn, f"turn {number}") if isinstance(turn, Mapping) else None
         if message and message.left_out:
             item.left_out.append(message.left_out)
+            if message.left_out == "instructions":
+                item.instructions.append(_instruction(turn))
         else:
             item.turns.append(message.text if message else as_text(turn, f"turn {number}"))
             item.senders.append(message.sender if message else None)
@@ -115,35 +135,24 @@ def read_item(record: Any) -> Item:
     if not options:
         raise ValueError("the candidate list is empty. Give at least one candidate.")
     item.candidates = [as_text(option, f"candidate {number}") for number, option in enumerate(options, 1)]
-    check_size(item.turns + item.candidates)
+    item.context = " ".join((passages := _texts(fields.get("context", ""))) or ())
+    if passages is None:
+        item.left_out.append("context")
+    item.instructions[:0] = _texts(fields.get("system", [])) or ()  # where Anthropic's requests and ShareGPT keep it
+    check_size([*item.turns, *item.candidates, item.context, *item.instructions])
     return item
 
 
-def option_letter(index: int) -> str:
-    """A to Z, then AA, AB and so on."""
-    return (option_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
-
-
-def option_index(name: str) -> int | None:
-    """The inverse of `option_letter`, in either letter case. `None` if `name` is not made of letters."""
-    if not re.fullmatch("[A-Za-z]{1,3}", name):
-        return None
-    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(name.upper()))) - 1
+def read_grades(record: Any, count: int) -> list[float] | None:
+    """Return a grade for each of `count` candidates, where 0 is wrong, or `None` for an unlabelled record."""
+    fields = lower_keys(record, "a record")
+    return grades_of(0 if is_preference(fields) else pick(fields, ANSWER_KEYS), fields, count)
 
 
 def read_answer(record: Any, count: int) -> int | None:
-    """Return the index of the right one of `count` candidates, or `None` for an unlabelled record."""
-    fields = lower_keys(record, "a record")
-    answer: Any = 0 if is_preference(fields) else pick(fields, ANSWER_KEYS)
-    if is_list(answer):
-        raise ValueError(f"it lists {len(answer)} right answers, and training and scoring take one. Give its index.")
-    name = "" if answer is None else str(answer).strip()
-    if not name:
+    """Return the index of the one right candidate, or `None` for an unlabelled record."""
+    if (grades := read_grades(record, count)) is None:
         return None
-    index = int(float(name)) if re.fullmatch(r"[0-9]{1,9}(\.0+)?([Ee]\+0+)?", name) else option_index(name)
-    if index is None or index >= count or isinstance(answer, bool):
-        raise ValueError(
-            f"the answer {answer!r} names none of its {count} options. "
-            f"Use a letter from A to {option_letter(count - 1)} or an index from 0 to {count - 1}."
-        )
-    return index
+    if (answer := single_answer(grades)) is None:
+        raise ValueError(f"it lists {sum(map(bool, grades))} right answers, and this takes one. Give its index.")
+    return answer

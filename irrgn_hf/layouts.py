@@ -1,7 +1,7 @@
 """The four ways to place a dialogue and its options before the encoder, and what is cut when they do not fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Tokens = list[int]
@@ -84,10 +84,15 @@ class Layouts:
     limit: int
     dialogue_limit: int
     gap: int  # masked tokens between blocks, so that an encoder's convolution cannot reach across
+    reply_room: int | None = None  # what the dialogue leaves for an option, in place of the longest one's length
+    context: Tokens = field(default_factory=list)  # it goes before the turns, as one that is never cut
+
+    def _after_context(self, turns: list[Tokens]) -> list[Tokens]:
+        return [self.context, *turns] if self.context else turns
 
     def joint(self, turns: list[Tokens], options: list[Tokens]) -> Placed:
         """`[CLS] turn [CLS] turn [SEP] [CLS] option [SEP] [CLS] option [SEP]`"""
-        room = self.limit - 1 - 2 * len(options)
+        room = self.limit - 1 - 2 * len(options) - len(self.context) - bool(self.context)
         lengths = [len(option) for option in options]
         newest = min(_newest_size(turns, overhead=1), self.dialogue_limit)
         spare = room - sum(min(length, MIN_JOINT_TOKENS) for length in lengths)
@@ -99,14 +104,14 @@ class Layouts:
         cap = _common_cap(lengths, room - min(newest, spare, max(2, room // 2)))
         room -= sum(min(length, cap) for length in lengths)
         kept = newest_tokens(turns, min(room, self.dialogue_limit), overhead=1)
-        spans = []
-        for index, turn in enumerate(kept):
+        spans, nodes = [], self._after_context(kept)
+        for index, turn in enumerate(nodes):
             spans += [_span([self.cls], utterance_ids=index), _span(turn)]
         spans.append(_span([self.sep]))
         for index, option in enumerate(options):
             spans.append(_span([self.cls], option_ids=index, token_type_ids=1))
             spans.append(_span([*option[:cap], self.sep], token_type_ids=1))
-        return Placed([_join(spans)], len(kept), [kept != turns or length > cap for length in lengths])
+        return Placed([_join(spans)], len(nodes), [kept != turns or length > cap for length in lengths])
 
     def pairs(self, turns: list[Tokens], options: list[Tokens]) -> Placed:
         """`[CLS] dialogue [SEP] option [SEP]` for each option."""
@@ -141,6 +146,7 @@ class Layouts:
 
     def separate(self, turns: list[Tokens], options: list[Tokens]) -> Placed:
         """`[CLS] text [SEP]` for each turn and each option, whose vector is the mean of all those tokens."""
+        turns = self._after_context(turns)
         rows = [_span(self.alone(turn), utterance_ids=index) for index, turn in enumerate(turns)]
         rows += [_span(self.alone(option), option_ids=index) for index, option in enumerate(options)]
         cut = max(map(len, turns)) > self.limit - 2
@@ -150,11 +156,14 @@ class Layouts:
         return [self.cls, *text[: self.limit - 2], self.sep]
 
     def _fit_pair(self, turns: list[Tokens], options: list[Tokens]) -> tuple[Row, list[Tokens], Placed]:
-        """Cut the text so that the dialogue fits beside its longest option. Both come back with their separators."""
-        room = self.limit - 2 - self.middle
+        """Cut the text so that the dialogue fits beside each option. Both come back with their separators."""
+        room = self.limit - 2 - self.middle - len(self.context)
         cap = room - min(_newest_size(turns), self.dialogue_limit, room // 2)
-        kept = newest_tokens(turns, min(room - min(cap, max(map(len, options))), self.dialogue_limit))
-        spans = [_span(turn, utterance_ids=index) for index, turn in enumerate(kept)]
+        reserved = min(cap, self.reply_room or max(map(len, options)))
+        kept = newest_tokens(turns, min(room - reserved, self.dialogue_limit))
+        if self.reply_room:
+            cap = room - sum(map(len, kept))
+        spans = [_span(turn, utterance_ids=index) for index, turn in enumerate(self._after_context(kept))]
         dialogue = _join([*spans, _span([self.sep] * self.middle)])
         truncated = [kept != turns or len(option) > cap for option in options]
-        return dialogue, [[*option[:cap], self.sep] for option in options], Placed([], len(kept), truncated)
+        return dialogue, [[*option[:cap], self.sep] for option in options], Placed([], len(spans), truncated)

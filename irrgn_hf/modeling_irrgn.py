@@ -30,6 +30,7 @@ class IRRGNOutput(ModelOutput):
         attention_before: (batch, heads, options, options), the comparator's attention before reasoning.
         attention_after: The same after reasoning.
         none_logits: (batch,), in the `separate` layout: the logit of "none of these" beside a bank's.
+        fit_logits: (batch, options), with `output_fit=True`: the log odds that an option fits, whatever the others are.
 
     The edges and the attention are present with `output_attentions=True`, for the components that are switched on.
     """
@@ -40,6 +41,7 @@ class IRRGNOutput(ModelOutput):
     attention_before: Tensor | None = None
     attention_after: Tensor | None = None
     none_logits: Tensor | None = None
+    fit_logits: Tensor | None = None
 
 
 class OptionComparator(TransformerLayer):
@@ -67,6 +69,12 @@ class IRRGNHead(nn.Module):
             # Equation 12, without b₂, which cancels in equation 13. A correction to a first score starts at zero.
             output = (ZeroLinear if config.nli_head or config.layout == "separate" else nn.Linear)(width, 1, bias=False)
             self.scorer = nn.Sequential(nn.Linear(width, width), nn.ReLU(), output)
+        self.fit = (ZeroLinear if config.nli_head else nn.Linear)(hidden, 1) if config.fit_weight else None
+
+    def alone(self, options: Tensor) -> Tensor:
+        """Map (batch, options, hidden) to each option's own logit, which the layers that compare them then correct."""
+        scores = torch.zeros_like(options[..., 0]) if self.nli is None else self.nli(options)
+        return scores if self.fit is None else scores + self.fit(options).squeeze(-1)
 
     def forward(
         self,
@@ -79,7 +87,7 @@ class IRRGNHead(nn.Module):
     ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
         """Map (batch, utterances, hidden) and (batch, options, hidden) to `IRRGNOutput`'s fields after `loss`."""
         edges = before = after = None
-        scores = torch.zeros_like(options[..., 0]) if self.nli is None else self.nli(options)
+        scores = self.alone(options)
         if self.overlap is not None:
             if overlaps is None:
                 raise ValueError(
@@ -107,6 +115,11 @@ class SeparateHead(nn.Module):
         self.option = nn.Linear(config.encoder_config.hidden_size, config.node_size) if config.scorer else None
         self.rescorer = IRRGNHead(config) if config.scorer else None
 
+    def alone(self, turns: Tensor, options: Tensor, turn_mask: Tensor, roles: Tensor) -> Tensor:
+        """Return each option's log odds against "none of these", as if it were the only one."""
+        query, none, _ = self.dialogue(turns, turn_mask, roles)
+        return dot_products(query, options) - none[:, None]
+
     def forward(
         self, turns: Tensor, options: Tensor, turn_mask: Tensor, option_mask: Tensor, roles: Tensor, explain: bool
     ) -> tuple[Tensor | None, ...]:
@@ -130,6 +143,12 @@ def none_loss(logits: Tensor, none_logits: Tensor, targets: Tensor, in_bank: Ten
     """The cross-entropy of whether the right reply is in the bank. It leaves the options' own logits alone."""
     odds = mask_logits(logits.detach(), in_bank).logsumexp(1) - none_logits
     return nn.functional.binary_cross_entropy_with_logits(odds, (targets * in_bank).sum(1))
+
+
+def fit_loss(logits: Tensor, fits: Tensor, valid: Tensor) -> Tensor:
+    """The binary cross-entropy of each option alone, averaged within an item first. All are (batch, options)."""
+    losses = nn.functional.binary_cross_entropy_with_logits(logits.float(), fits, reduction="none")
+    return ((losses * valid).sum(1) / valid.sum(1)).mean()
 
 
 def targets_of(labels: Tensor, valid: Tensor) -> Tensor:
@@ -246,6 +265,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         bank_keys: Tensor | None = None,
         bank_mask: Tensor | None = None,
         overlaps: Tensor | None = None,
+        output_fit: bool = False,
     ) -> IRRGNOutput:
         """
         Args:
@@ -258,7 +278,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             token_type_ids: Like `input_ids`, for an encoder with a second segment.
             position_ids: Like `input_ids`, from 0, in the `shared` layout.
             block_ids: Like `input_ids`, in the `shared` layout. A token attends to its own block and to block 0.
-            labels: (batch,), the index of the right option; or (batch, options), each option's share of the target.
+            labels: (batch,), the index of the right option; or (batch, options), each one's grade, where 0 is wrong.
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
@@ -268,6 +288,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             bank_keys: What `head.reply` returned for `bank_vectors`. With it, that layer does not run.
             bank_mask: (batch, options): 1 for an option that the bank has. With it, the loss teaches `none_logits`.
             overlaps: (batch, options, `OVERLAP_SIZE`), with `option_overlap`: how each option differs from the others.
+            output_fit: Also return `fit_logits`, where `config.has_fit`.
         """
         inputs = {
             "input_ids": input_ids,
@@ -286,17 +307,26 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             if bank_keys is None:
                 bank_keys = self.head.reply(unit(options) if bank_vectors is None else bank_vectors)
             logits, *others = self.head(turns, bank_keys, present, valid, role_ids, explain)
+            alone = self.head.alone(turns, bank_keys, present, role_ids) if output_fit else None
         else:
             more = {"overlaps": overlaps} if self.config.reads_overlaps else {}  # a subclass's head may take no more
             logits, *others = self.head(turns, options, present, valid, explain, **more)
+            is_wanted = self.config.fit_weight or (output_fit and self.config.has_fit and hasattr(self.head, "alone"))
+            alone = self.head.alone(options) if is_wanted else None
         loss = None
         if labels is not None:
             targets = targets_of(labels, valid)
             loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
+            if self.config.fit_weight and alone is not None:
+                fits = targets if labels.ndim == 1 else (labels.float() / (self.config.top_grade or 1)).clamp(0, 1)
+                loss = loss + self.config.fit_weight * fit_loss(alone, fits, valid)
             if safe_mask is not None and self.training:
                 loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)
             if bank_mask is not None:
                 loss = loss + none_loss(logits, others[-1], targets, bank_mask.bool())
             elif self.config.layout == "separate":  # DDP fails on parameters that the loss never reaches
                 loss = loss + 0 * others[-1].sum()
-        return IRRGNOutput(loss, logits, *others)
+        output = IRRGNOutput(loss, logits, *others)
+        if output_fit and alone is not None:
+            output["fit_logits"] = mask_logits(self.config.calibrated(alone.float()), valid)
+        return output

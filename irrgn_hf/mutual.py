@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .items import SPEAKER_TAG, option_letter, read_answer, read_item
+from .items import SPEAKER_TAG, option_letter, read_grades, read_item
 from .safe_replies import find_safe
 
 
@@ -43,8 +44,8 @@ def item_texts(record: Any) -> list[str]:
 
 def has_safe_answer(record: Any, pattern: str | None = None) -> bool:
     candidates = read_item(record).candidates
-    answer = read_answer(record, len(candidates))
-    return answer is not None and find_safe([candidates[answer]], pattern)[0]
+    right = list(compress(candidates, read_grades(record, len(candidates)) or ()))
+    return bool(right) and all(find_safe(right, pattern))
 
 
 def recall_by_kind(recall: np.ndarray, safe_answers: Sequence[bool]) -> dict[str, np.ndarray]:

@@ -1,13 +1,21 @@
 """From response-selection records to IRRGN's inputs."""
 
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
+import torch
 
 from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_irrgn import IRRGNConfig
-from .items import read_answer, read_item, restore_spacing
-from .layouts import PADDING, Layouts
+from .items import Item, read_grades, read_item, restore_spacing
+from .labels import single_answer
+from .layouts import PADDING, Layouts, Tokens
 from .overlap import overlaps
 from .safe_replies import find_safe
+
+LEFT_OUT = "Left out system messages. To read them as context, give --system-as-context (system_as_context)."
 
 
 def _last_characters(turns: list[str], room: int) -> list[str]:
@@ -19,8 +27,20 @@ def _last_characters(turns: list[str], room: int) -> list[str]:
     return kept[::-1]
 
 
+def with_alike_labels(features: Sequence[Features]) -> Sequence[Features]:
+    """Where some records' labels are grades, turn the others' indices into grades too."""
+    if not any(np.ndim(item.get("labels", 0)) for item in features):
+        return features
+    return [
+        {**item, "labels": [float(index == item["labels"]) for index in range(len(item["option_mask"]))]}
+        if item.get("labels") is not None and not np.ndim(item["labels"])
+        else item
+        for item in features
+    ]
+
+
 class IRRGNProcessor(DialogueProcessor):
-    """Encodes `{"dialogue": ..., "candidates": [...], "label": ...}`, or a record with MuTual's keys.
+    """Encodes `{"dialogue": ..., "candidates": [...], "context": ..., "label": ...}`, or a record with MuTual's keys.
 
     Build one with `IRRGNProcessor(tokenizer, model.config)`, or load a checkpoint's with `AutoProcessor`.
     """
@@ -37,6 +57,16 @@ class IRRGNProcessor(DialogueProcessor):
     }
     loss_inputs = ("labels", "safe_mask")
 
+    def __init__(self, tokenizer: Any, config: Any) -> None:
+        super().__init__(tokenizer, config)
+        self.notify: Callable[[str], None] = warnings.warn  # the commands print instead
+        self.said: set[str] = set()
+
+    def say_once(self, text: str) -> None:
+        if text not in (said := self.said):
+            said.add(text)
+            self.notify(text)
+
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
         turns, candidates = [[single_spaced(text) for text in part] for part in (item.turns, item.candidates)]
@@ -45,11 +75,15 @@ class IRRGNProcessor(DialogueProcessor):
             [turn[:limit] for turn in turns[-config.max_turns :]] if is_separate else _last_characters(turns, limit)
         )
         texts, count = [self._respaced(text[:limit]) for text in newest + candidates], len(newest)
+        background = self._context(item)
+        context = self.tokenize([self._respaced(background)])[0] if background else []
         if not is_separate:
             # A byte-level tokenizer spells a word after a space differently, and these turns form one running text.
-            texts[1:count] = [text and " " + text for text in texts[1:count]]
+            first = 0 if context else 1
+            texts[first:count] = [text and " " + text for text in texts[first:count]]
         tokens = self.tokenize(texts)
-        placed = getattr(self._layouts(), config.layout)(tokens[:count], tokens[count:])
+        placed = getattr(self._layouts(context[: config.context_limit]), config.layout)(tokens[:count], tokens[count:])
+        all_cut = newest != turns or len(context) > config.context_limit
         unused = set() if config.layout == "shared" else {"position_ids", "block_ids"}
         if not config.has_segments:
             unused.add("token_type_ids")
@@ -58,20 +92,30 @@ class IRRGNProcessor(DialogueProcessor):
             utterance_mask=[1] * placed.kept_turns,
             option_mask=[1] * len(item.candidates),
             length=sum(map(len, features["input_ids"])),
-            truncated=[
-                cut or newest != turns or len(t) > limit for cut, t in zip(placed.truncated, candidates, strict=True)
-            ],
+            truncated=[cut or all_cut or len(t) > limit for cut, t in zip(placed.truncated, candidates, strict=True)],
+            turns=newest,
+            context=background if context else "",
             candidates=item.candidates,
         )
         if config.reads_overlaps:
             features["overlaps"] = overlaps(tokens[count:])
         if is_separate:
-            features["role_ids"] = [int(side == "helpdesk") for side in item.sides[-count:]]
-        if with_labels and (answer := read_answer(record, len(item.candidates))) is not None:
-            features["labels"] = answer
+            features["role_ids"] = [0] * bool(context) + [int(side == "helpdesk") for side in item.sides[-count:]]
+        if with_labels and (grades := read_grades(record, len(item.candidates))) is not None:
+            answer = None if config.fit_weight else single_answer(grades)
+            features["labels"] = grades if answer is None else answer
             if config.safe_reply_weight:
                 features["safe_mask"] = [int(safe) for safe in find_safe(item.candidates, config.safe_reply_pattern)]
         return features
+
+    def _context(self, item: Item) -> str:
+        takes_system = self.config.system_as_context
+        if any(item.instructions) and not takes_system:
+            self.say_once(LEFT_OUT)
+        return single_spaced(" ".join([*item.instructions * takes_system, item.context]))[: self.character_limit]
+
+    def collate(self, features: Sequence[Features]) -> dict[str, torch.Tensor]:
+        return super().collate(with_alike_labels(features))
 
     def encode_alone(self, texts: list[str]) -> list[list[int]]:
         """Return each text's sequence in the `separate` layout, where turns and replies are alike."""
@@ -81,7 +125,7 @@ class IRRGNProcessor(DialogueProcessor):
     def _respaced(self, text: str) -> str:
         return restore_spacing(text) if self.config.restore_spacing else text
 
-    def _layouts(self) -> Layouts:
+    def _layouts(self, context: Tokens | None = None) -> Layouts:
         tokenizer, config = self.tokenizer, self.config
         return Layouts(
             cls=tokenizer.cls_token_id,
@@ -91,4 +135,6 @@ class IRRGNProcessor(DialogueProcessor):
             limit=config.sequence_limit,
             dialogue_limit=config.max_dialogue_length or config.sequence_limit,
             gap=getattr(config.encoder_config, "conv_kernel_size", 0) // 2,
+            reply_room=config.reply_room,
+            context=context or [],
         )

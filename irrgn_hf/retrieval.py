@@ -72,6 +72,7 @@ class DialogueVector(nn.Module):
         if self.training and self.dropout.p:
             seen = mask & ((torch.rand(mask.shape, device=mask.device) >= TURN_DROPOUT) | (distances < LAST_TURNS))
         states = self.turn(self.dropout(unit(turns).to(turns.dtype)) * turns.shape[-1] ** 0.5)
+        distances = distances.clamp(max=self.distance.num_embeddings - 1)  # a context lies before the oldest turn
         states = states + 8 * (self.role(roles) + self.distance(distances))  # they start at zero, and must catch up
         for layer in self.layers:
             states, _ = layer(states, seen)

@@ -21,7 +21,7 @@ from tiny import KINDS, make_model, save_encoder  # noqa: E402
 
 import dialogue_hf as dhf  # noqa: E402
 from dialogue_cli.main import main  # noqa: E402
-from dialogue_hf.inference import checks  # noqa: E402
+from dialogue_hf.inference import checks, loading  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -55,6 +55,13 @@ def suggester(tmp_path_factory, encoder):
     folder, config = tmp_path_factory.mktemp("suggester"), {"turn_hidden_size": 32, "head_dropout": 0.0}
     dhf.train("replies", logs(), folder, encoder=encoder, bank=BANK, epochs=40, config=config)
     return folder
+
+
+@pytest.fixture
+def tiny_default(nli_encoder, encoder, monkeypatch):
+    """Make tiny encoders the two halves of the default ranker."""
+    monkeypatch.setattr(loading, "DEFAULT_RANKER", nli_encoder)
+    monkeypatch.setitem(loading.SENTENCE_ENCODERS, "en", encoder)
 
 
 @pytest.fixture

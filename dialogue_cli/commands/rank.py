@@ -2,8 +2,9 @@ from argparse import Namespace
 
 from dialogue_hf.reports.ranked import write_rankings
 
-from ..parser import BATCH_OPTIONS, given
+from ..parser import BATCH_OPTIONS, RANK_OPTIONS, given
 
 
 def run(args: Namespace) -> None:
-    write_rankings(args.file, args.output, **given(args, [*BATCH_OPTIONS, "encoding", "format", "layout", "model"]))
+    options = given(args, [*BATCH_OPTIONS, *RANK_OPTIONS, "encoding", "format", "layout", "model"])
+    write_rankings(args.file, args.output, **options)

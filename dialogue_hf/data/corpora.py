@@ -90,3 +90,16 @@ def read_wmt(folder: str | Path, merge: bool = True) -> list[dict[str, Any]]:
                     turns[-1]["utterances"].append(row["source" if row["source_language"] == "en" else "reference"])
                 records.append({"id": f"{path.stem}/{name}", "turns": turns})
     return records
+
+
+def read_ddpp(path: str | Path) -> list[dict[str, Any]]:
+    """Read DailyDialog++ as records to rank. `kinds` says which candidates are relevant, random and adversarial."""
+    fields = {"relevant": "positive", "random": "random_negative", "adversarial": "adversarial_negative"}
+    records = []
+    for row in map(json.loads, Path(path).read_bytes().splitlines()):
+        kinds, texts = zip(*((k, text) for k, name in fields.items() for text in row[f"{name}_responses"]), strict=True)
+        right = [index for index, kind in enumerate(kinds) if kind == "relevant"]
+        records.append(
+            {"id": row["id"], "dialogue": row["context"], "candidates": [*texts], "answers": right, "kinds": [*kinds]}
+        )
+    return records

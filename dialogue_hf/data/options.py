@@ -13,6 +13,28 @@ def flag(text: str, default: Any = None, kw_only: bool = False) -> Any:
     return field(default=default, metadata={"help": text}, kw_only=kw_only)
 
 
+def add_flags(parser: Any, options: Any) -> None:
+    """Give an argparse parser or group a flag for each field of a class of options."""
+    for item in dataclasses.fields(options):
+        shapes: list[tuple[Any, dict[str, Any]]] = [
+            ((bool, bool | None), {"action": "store_true"}),
+            (STRING_LISTS, {"metavar": "NAME", "nargs": "+", "action": "extend"}),
+            ((int | None,), {"metavar": "N", "type": int}),
+            ((float | None,), {"metavar": "P", "type": float}),
+        ]
+        shape = next((shape for kinds, shape in shapes if item.type in kinds), {"metavar": "NAME"})
+        parser.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
+
+
+@dataclass
+class RankOptions:
+    """Options of a ranker's pipeline. `None` keeps the model's own."""
+
+    threshold: float | None = flag("Keep only the replies whose fit is at least this. None may be left.")
+    system_as_context: bool | None = flag("Read system messages as context. Otherwise they are left out.")
+    max_context_length: int | None = flag("The tokens that a record's context keeps, however long the dialogue.")
+
+
 @dataclass
 class TicketOptions:
     """How to read a helpdesk's export."""

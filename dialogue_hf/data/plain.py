@@ -3,7 +3,7 @@
 from typing import Any
 
 from dialogue_bert_hf.dialogues import read_dialogue
-from irrgn_hf.items import read_answer, read_item
+from irrgn_hf.items import read_grades, read_item
 
 from . import replies, tickets
 from .options import LabelledTicketOptions
@@ -14,12 +14,18 @@ def _reply(data: Any) -> dict[str, Any]:
     item = read_item(data)
     turns = zip(item.senders, item.turns, strict=True)
     record = {"dialogue": [{"role": name, "content": text} if name else text for name, text in turns]}
-    answer = data.get("label") if isinstance(data.get("label"), list) else read_answer(data, len(item.candidates))
-    return {**record, "candidates": item.candidates, **({} if answer is None else {"label": answer})}
+    given = {"context": item.context, "system": item.instructions}
+    plain = {**record, "candidates": item.candidates, **{name: value for name, value in given.items() if value}}
+    if (grades := read_grades(data, len(item.candidates))) is None:
+        return plain
+    right = [index for index, grade in enumerate(grades) if grade]
+    if not set(grades) <= {0, 1} or len(right) == len(grades) == 2:  # [0, 1] could be read either way
+        return {**plain, "grades": grades}
+    return {**plain, "label": right[0] if len(right) == 1 else right}
 
 
 def read_replies(source: Source, encoding: str = "utf-8-sig") -> list[dict[str, Any]]:
-    """Return `{"id", "dialogue", "candidates"}` for each record, with `"label"` where it has an answer."""
+    """Return `{"id", "dialogue", "candidates"}` for each record, with its context and its labels, if it has any."""
     return [{"id": record.id, **record.read(_reply)} for record in replies.read_replies(source, encoding)]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from irrgn_hf.common_messages import MESSAGE_LISTS
 from irrgn_hf.common_processing import is_list
 from irrgn_hf.items import ANSWER_KEYS, CANDIDATE_KEYS, DIALOGUE_KEYS, PROMPT_KEYS, read_item
+from irrgn_hf.labels import GRADE_KEYS
 from irrgn_hf.mutual import natural_key
 
 from .changes import tell_changes
@@ -49,8 +50,13 @@ def _list_or_text(cell: str, what: str) -> Any:
     raise ValueError(f"the {what} cell starts as a list but is not one. Write it as JSON: " + '["first", "second"].')
 
 
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(part, str) for part in value)
+
+
 def _read_table(table: Table) -> Iterator[Record]:
     names = {"id": ["id"], "dialogue": _DIALOGUE_COLUMNS, "candidates": CANDIDATE_KEYS, "label": ANSWER_KEYS}
+    names |= {name: [name] for name in ("context", "system", *GRADE_KEYS)}
     numbered = sorted(filter(_ONE_CANDIDATE.fullmatch, table.header), key=lambda n: natural_key(n.replace("_", "")))
     if is_pair := not numbered and table.column(CANDIDATE_KEYS) is None:
         names |= {name: [name] for name in (*_PAIR, *PROMPT_KEYS)}
@@ -65,6 +71,10 @@ def _read_table(table: Table) -> Iterator[Record]:
         record = Record(table.place(row), position, data, row.fault)
         try:
             data.update({key: _list_or_text(data[key], key) for key in ("dialogue", *_PAIR) if key in data})
+            with suppress(KeyError, ValueError):  # a passage may open like a list
+                data["context"] = (
+                    passages if _is_texts(passages := _list_or_text(data["context"], "")) else data["context"]
+                )
             if not is_pair:
                 data["candidates"] = _candidates([row.cells[index] for index in singles], data.get("candidates"))
         except ValueError as error:
@@ -117,7 +127,7 @@ def _as_messages(data: Checked, changes: Counter[str]) -> None:
 
 
 def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
-    """Yield the records of a file, a list of files, or data in memory."""
+    """Yield the records of a file, a list of files, or data in memory. They keep their system messages."""
     changes: Counter[str] = Counter()
     records = chain.from_iterable(_read_one(source, encoding) for source in paths_of(path) or [path])
     for position, record in enumerate(records):
@@ -125,7 +135,7 @@ def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
         if isinstance(record.data, Checked):
             try:
                 _as_messages(record.data, changes)
-                changes.update(read_item(record.data).left_out)
+                changes.update(kind for kind in read_item(record.data).left_out if kind != "instructions")
             except ValueError as error:
                 record.fault = record.fault or str(error)
         yield record

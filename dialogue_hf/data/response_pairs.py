@@ -32,7 +32,7 @@ def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str | None, l
 
 
 def read_label_first(path: str | Path, encoding: str) -> Iterator[Record]:
-    """Neighbouring lines with the same turns are one record. Unless just one of them is right, its label is a list."""
+    """Neighbouring lines with the same turns are one record. Unless just one of them is right, it has grades."""
     name = source_name(path)
     with open_text(path, encoding) as text:
         lines = ((number, line) for number, line in enumerate(text_lines(text, name), 1) if line.strip())
@@ -40,7 +40,8 @@ def read_label_first(path: str | Path, encoding: str) -> Iterator[Record]:
         for position, (turns, group) in enumerate(groupby(every, key=lambda row: row[2])):
             numbers, labels, _, candidates = zip(*group, strict=True)
             right = [index for index, label in enumerate(labels) if label == "1"]
-            data = Checked(dialogue=turns, candidates=list(candidates), label=right[0] if len(right) == 1 else right)
+            answer = {"label": right[0]} if len(right) == 1 else {"grades": [int(label == "1") for label in labels]}
+            data = Checked(dialogue=turns, candidates=list(candidates), **answer)
             record = Record(f"{name}, line {numbers[labels.index(None) if None in labels else 0]}", position, data)
             if None in labels:
                 record.fault = "it is not a label of 0 or 1, the turns and a candidate, with tabs between. Correct it."

@@ -68,4 +68,14 @@ def option_scores(record: Any, count: int) -> list[float]:
             return [scores[index] for index in range(count)]
     except (KeyError, TypeError, ValueError):
         pass
-    raise ValueError(f"it must rank each of its {count} options once, A to {option_letter(count - 1)}. Correct it.")
+    raise ValueError(
+        f"it must rank each of its {count} options once, A to {option_letter(count - 1)}. Correct it, or rank without "
+        "a threshold."
+    )
+
+
+def option_fits(record: Any) -> list[float] | None:
+    """Return the `fit` of each option of an entry that `option_scores` takes, if it has them all."""
+    ranking = lower_keys(record, "a run's entry").get("ranking", ())
+    fits = [entry.get("fit") for entry in sorted(ranking, key=lambda entry: entry["index"])]
+    return fits if fits and all(isinstance(fit, int | float) and math.isfinite(fit) for fit in fits) else None

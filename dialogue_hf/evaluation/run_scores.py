@@ -9,16 +9,17 @@ import numpy as np
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.scoring import Scorer
 from dialogue_bert_hf.submissions import read_prediction
-from irrgn_hf.items import read_answer, read_item
-from irrgn_hf.metrics.ranking import item_scores
+from irrgn_hf.items import read_grades, read_item
+from irrgn_hf.metrics.ranking import graded_item_scores
 from irrgn_hf.mutual import has_safe_answer, recall_by_kind
 
 from ..data.options import LabelledTicketOptions
 from ..data.records import Record, Source, id_key, source_name, unique
 from ..data.replies import read_replies
-from ..data.submitted import is_ranking, option_scores, read_run
+from ..data.submitted import is_ranking, option_fits, option_scores, read_run
 from ..data.ticket_labels import check_for_stray_ratings
 from ..data.tickets import read_tickets
+from ..output import tell
 
 # For each measure, its value on each item that the gold labels for it.
 Scores = dict[str, np.ndarray]
@@ -41,24 +42,36 @@ def _in_gold_order(run: list[Record], gold: list[Record], name: str) -> list[Rec
     return [by_id[key] for key in wanted]
 
 
-def _answer(record: Any) -> tuple[int, int]:
-    count = len(read_item(record).candidates)
-    answer = read_answer(record, count)
-    if answer is None:
+def _grades(record: Any) -> list[float]:
+    if (grades := read_grades(record, len(read_item(record).candidates))) is None:
         raise ValueError("it has no answer to score against. Give a labelled gold; MuTual's test labels are private.")
-    return answer, count
+    return grades
+
+
+def _pooled_auc(entries: list[Record], grades: list[list[float]]) -> Scores:
+    """How well `fit` tells right from wrong replies across all records. It is one value, and no item's."""
+    from sklearn.metrics import roc_auc_score  # it takes a second to import
+
+    fits, right = [entry.read(option_fits) for entry in entries], np.concatenate(grades) > 0
+    return {} if None in fits or right.all() else {"auc": np.array([roc_auc_score(right, np.concatenate(fits))])}
 
 
 def _score_rankings(runs: list[tuple[str, list[Record]]], source: Source, encoding: str) -> list[Scores]:
     gold = list(unique(read_replies(source, encoding)))
-    answers = [record.read(_answer) for record in gold]
-    safe = [record.read(has_safe_answer) for record in gold]
+    grades = [record.read(_grades) for record in gold]
+    safe = [record.read(has_safe_answer) for record, each in zip(gold, grades, strict=True) if any(each)]
+    if not safe:
+        raise ValueError(f"No record of {source_name(source)} has a right reply, so no order is better. Add some.")
+    if len(safe) < len(gold):
+        tell(f"{len(gold) - len(safe):,} of {len(gold):,} records have no right reply, and count only in the AUC.")
     results = []
     for name, run in runs:
-        entries = zip(_in_gold_order(run, gold, name), answers, strict=True)
-        scores = [record.read(partial(option_scores, count=count)) for record, (_, count) in entries]
-        measures = item_scores(scores, [answer for answer, _ in answers])
-        results.append(measures | recall_by_kind(measures["recall_at_1"], safe))
+        entries = _in_gold_order(run, gold, name)
+        scores = [
+            entry.read(partial(option_scores, count=len(each))) for entry, each in zip(entries, grades, strict=True)
+        ]
+        measures = graded_item_scores(scores, grades)
+        results.append(measures | _pooled_auc(entries, grades) | recall_by_kind(measures["recall_at_1"], safe))
     return results
 
 

@@ -12,7 +12,7 @@ from .significance import interval, tukey_hsd
 
 
 def score(run: Source, gold: Source, **options: Any) -> dict[str, Any]:
-    """Return a run's scores: R@1, R@2 and MRR for rankings, and DialEval's for a submission.
+    """Return a run's scores: R@1, R@2, MRR, MAP, nDCG and AUC for rankings, and DialEval's for a submission.
 
     `options` are `alpha`, `scale`, and those of `read_tickets` for the gold.
     """
@@ -57,10 +57,16 @@ def compare(
     names, scores = [name for name, _ in systems], [[next(found) for _ in seeds] for _, seeds in systems]
     measures = {
         key: _compare(names, [np.array([each[key] for each in seeds]) for seeds in scores], resamples, seed)
-        for key in tqdm(scores[0][0], unit=" measures", delay=2)
+        for key in tqdm(_to_compare([run for seeds in scores for run in seeds]), unit=" measures", delay=2)
     }
     test = {1: "none", 2: "paired randomisation"}.get(len(systems), "randomised Tukey HSD")
     return {"test": test, "resamples": resamples, "measures": measures}
+
+
+def _to_compare(runs: Sequence[Scores]) -> list[str]:
+    """The AUC is no mean over items. With one right reply each, MAP and nDCG say nothing that MRR does not."""
+    is_single = all("map" in run and np.allclose(run["map"], run["mrr"]) for run in runs)
+    return [key for key in runs[0] if key != "auc" and not (is_single and key in ("map", "ndcg"))]
 
 
 def _compare(names: list[str], systems: Sequence[np.ndarray], resamples: int, seed: int) -> dict[str, Any]:

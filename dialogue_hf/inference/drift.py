@@ -36,6 +36,14 @@ def _distributions(task: str, result: Any) -> list[list[float]]:
     return [list(entry["probabilities"].values()) for entry in entries if entry["probabilities"]]
 
 
+def _has_answer(item: Any) -> bool:
+    return "labels" in item and (isinstance(item["labels"], int) or any(item["labels"]))
+
+
+def _is_best(choice: int, label: Any) -> bool:
+    return bool(choice == label if isinstance(label, int) else label[choice] == max(label))
+
+
 def drift(original: Any, other: Any, features: Sequence[Any]) -> dict[str, Any]:
     """Return how many answers change, how far a score moves, R@1 where records have answers, and all that as `text`."""
     inputs = [{name: item[name] for name in item.keys() - set(original.processor.loss_inputs)} for item in features]
@@ -51,8 +59,11 @@ def drift(original: Any, other: Any, features: Sequence[Any]) -> dict[str, Any]:
         f"{changed:,} of {len(pairs):,} {ANSWERS[original.task]} change. "
         f"A score moves by {np.mean(moves):.3f} on average, and by {max(moves):.3f} at most."
     )
-    if labelled := [(place, item["labels"]) for place, item in enumerate(features) if "labels" in item]:
-        recalls = [np.mean([np.argmax(rows[n]) == label for n, label in labelled]).item() for rows in (before, after)]
+    if labelled := [(place, item["labels"]) for place, item in enumerate(features) if _has_answer(item)]:
+        recalls = [
+            np.mean([_is_best(int(np.argmax(rows[n])), label) for n, label in labelled]).item()
+            for rows in (before, after)
+        ]
         found |= {"recall_at_1_before": recalls[0], "recall_at_1_after": recalls[1]}
         text += f" On {len(labelled):,} labelled records, R@1 goes from {recalls[0]:.3f} to {recalls[1]:.3f}."
     return {**found, "text": text}

@@ -44,11 +44,12 @@ def _effects(pipe: Any, item: Item, decision: Explanation) -> dict[int, TurnEffe
     if (lead := decision.lead) is None:
         return {}
     messages = [{"role": side, "content": text} for side, text in zip(item.sides, item.turns, strict=True)]
+    beside = {"candidates": item.candidates, "context": item.context, "system": item.instructions}
     effects = {}
     for turn in range(len(decision.turns))[-MAX_TURNS:]:
         rest = [message for place, message in enumerate(messages) if place != decision.dropped_turns + turn]
         if any(message["content"].strip() for message in rest):
-            ranking = pipe({"dialogue": rest, "candidates": item.candidates}, top_k=len(item.candidates))
+            ranking = pipe({**beside, "dialogue": rest}, top_k=None, threshold=None)
             effects[turn] = TurnEffect(lead - _lead(ranking, decision.ranking[0]["index"]), ranking[0]["index"])
     return effects
 
@@ -64,13 +65,14 @@ def explain(pipe: Any, record: Any) -> Explanation:
         if head and getattr(head, "nli", None) and head.scorer:
             hooks.enter_context(head.nli.register_forward_hook(lambda _, __, scores: margins.append(scores[0])))
         output = {k: v[0].float().cpu() for k, v in pipe.model(**batch, output_attentions=True).items()}
-    item, kept = read_item(record), len(features["utterance_mask"])
+    first = int(bool(features["context"]))  # the context's node is no turn
+    item, kept = read_item(record), len(features["utterance_mask"]) - first
     edges = output.get("edge_type_probabilities")
     decision = Explanation(
         turns=[restore_spacing(turn) for turn in item.turns[-kept:]],
         dropped_turns=len(item.turns) - kept,
-        ranking=pipe.postprocess({"logits": output["logits"], "features": features}),
-        edges=None if edges is None else edges.numpy(),
+        ranking=pipe.postprocess(*pipe.model_outputs([features])),
+        edges=None if edges is None else edges[first:, first:].numpy(),
         attention={
             w: output[f"attention_{w}"].mean(0).numpy() for w in ("before", "after") if f"attention_{w}" in output
         },

@@ -10,12 +10,13 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 from transformers.initialization import no_init_weights
 from transformers.utils import logging
 
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND, DEFAULT_RANKER
 from hub_cards.checkpoints import MODELS, as_pipeline, is_export, load_checkpoint, read_config, reading_weights
 from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import HEAD_PARTS, margin_weights
 
 from ..output import tell
+from .blend import BlendedRanker
 from .onnx_runtime import load_exported_model, read_manifest
 from .precision import check_precision, set_precision
 from .stock_classifier import StockClassifier
@@ -45,9 +46,10 @@ def load(name: Model = None, *, device: Any = None, layout: str | None = None, *
         device: Such as `cpu` or `cuda:1`. The default is a GPU when there is one.
         layout: For a ranker, in place of its own.
         options: `precision` (`fp32`, `auto`, `bf16`, `fp16` or `int8`), and the pipeline's `batch_size`,
-            `batch_tokens`, `max_length` and `top_k`.
+            `batch_tokens`, `max_length` and `top_k`. A ranker also takes `threshold`, `system_as_context`
+            and `max_context_length`.
     """
-    return load_for(None, name or DEFAULT_RANKER, choose_device(device), layout, **options)
+    return load_for(None, name or BLEND, choose_device(device), layout, **options)
 
 
 def load_for(command: str | None, model: Model, device: torch.device, layout: str | None = None, **options: Any) -> Any:
@@ -80,12 +82,14 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def is_trained(name: str) -> bool:
+    if name == BLEND:
+        return False
     return read_manifest(name)["trained"] if is_export(name) else read_config(name).get("model_type") in MODELS
 
 
 def is_sentence_encoder(name: str) -> bool:
     """Whether this is a bare encoder: neither one of our models nor an NLI classifier."""
-    return not (is_trained(name) or is_export(name) or _is_nli(name))
+    return not (name == BLEND or is_trained(name) or is_export(name) or _is_nli(name))
 
 
 def _is_nli(name: str) -> bool:
@@ -133,6 +137,15 @@ def model_class_for(name: str, command: str | None) -> Any:
     return model_class
 
 
+def _pipeline(model: Any, name: str, device: torch.device, precision: str | None, **options: Any) -> Any:
+    """The default ranker stays a blend when it is saved or exported, because its config names the other encoder."""
+    if encoder := getattr(model.config, "blended_with", None):
+        pipe = as_pipeline(model, name, device, BlendedRanker, **options)
+        pipe.similarity = sentence_pipeline(encoder, device, precision, num_turn_layers=0, restore_spacing=True)
+        return pipe
+    return as_pipeline(model, name, device, **options)
+
+
 def load_pipeline(
     name: str,
     device: torch.device,
@@ -148,8 +161,12 @@ def load_pipeline(
         raise ValueError(f"{name} is an ONNX export, which only runs as it is. Give the model it was made from.")
     check_precision(precision, device)
     config = {"layout": layout} if layout else {}
-    model = load_checkpoint(name, **config) if model_class_for(name, command) else _nli_model(name, layout)
-    pipe = as_pipeline(model, name, device, **options)
+    source = DEFAULT_RANKER if name == BLEND else name
+    model = load_checkpoint(source, **config) if model_class_for(source, command) else _nli_model(source, layout)
+    if name == BLEND:
+        reply = model.config.sequence_limit // 4
+        model.config.update({"blended_with": SENTENCE_ENCODERS["en"], "min_reply_length": reply, "fit_scale": 1.0})
+    pipe = _pipeline(model, source, device, precision, **options)
     set_precision(pipe.model, precision)
     return pipe
 
@@ -172,7 +189,7 @@ def load_export(
         raise ValueError(
             f"{folder} was exported for the '{model.config.layout}' layout. Export it again with --layout."
         )
-    return as_pipeline(model, folder, torch.device("cpu"), **options)  # the graphs themselves run on `device`
+    return _pipeline(model, folder, torch.device("cpu"), None, **options)  # the graphs themselves run on `device`
 
 
 def sentence_pipeline(encoder: str, device: torch.device, precision: str | None = None, **config: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Writes a model as the two ONNX graphs that `onnx_runtime` runs."""
+"""Writes a model as the ONNX graphs that `onnx_runtime` runs."""
 
 import logging
 import tempfile
@@ -21,7 +21,7 @@ from ..output import tell, write_json, writing_in
 from .drift import drift, encoded_for
 from .loading import is_trained, load_export, load_pipeline
 from .onnx_int8 import quantise
-from .onnx_runtime import EXPORT_VERSION
+from .onnx_runtime import EXPORT_VERSION, FIT_GRAPH
 from .stock_classifier import StockClassifier
 
 ENCODER_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids", "block_ids")
@@ -47,6 +47,15 @@ class _Head(nn.Module):
         inputs = dict(zip(self.names, tensors, strict=True))
         named = {"overlaps": inputs.pop("overlaps")} if "overlaps" in inputs else {}
         return self.head(*inputs.values(), **named)[0]
+
+
+class _Fit(nn.Module):
+    def __init__(self, head: Any) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        return self.head.alone(*tensors)
 
 
 def _write_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> None:
@@ -80,6 +89,8 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
     if "overlaps" in batch:
         nodes["overlaps"] = torch.zeros(3, 7, batch["overlaps"].shape[-1])
     _write_graph(_Head(model.head, list(nodes)), nodes, "logits", folder / "head.onnx")
+    if "options" in nodes and model.config.has_fit and hasattr(model.head, "alone"):
+        _write_graph(_Fit(model.head), {"options": nodes["options"]}, "logits", folder / FIT_GRAPH)
 
 
 @contextmanager
@@ -151,7 +162,8 @@ def export(
             quantise(draft / "encoder.onnx")
         target.mkdir(exist_ok=True)
         # An earlier export of over 2 GB kept its weights beside its graphs.
-        leftovers = [target / name for name in WEIGHT_FILES if (target / name).exists() and not (draft / name).exists()]
+        optional = (*WEIGHT_FILES, FIT_GRAPH)
+        leftovers = [target / name for name in optional if (target / name).exists() and not (draft / name).exists()]
         for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
             path.replace(target / path.name)
         for path in leftovers:

@@ -24,6 +24,7 @@ from hub_cards.checkpoints import MANIFEST, read_config
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
 
 EXPORT_VERSION = 1
+FIT_GRAPH = "fit.onnx"  # each option's own logit. A ranker's export without it gives no `fit`.
 
 
 def read_manifest(folder: str) -> dict[str, Any]:
@@ -82,6 +83,12 @@ class ExportedModel(PreTrainedModel):
 
 class ExportedIRRGN(ExportedModel, IRRGNForMultipleChoice):
     config: IRRGNConfig
+
+    def __init__(self, config: Any, folder: str, device: torch.device) -> None:
+        super().__init__(config, folder, device)
+        if config.fit_weight or Path(folder, FIT_GRAPH).exists():
+            graph = Graph(Path(folder, FIT_GRAPH), device)
+            self.head.alone = lambda options: graph.run({"options": options})
 
 
 class ExportedNuggetModel(ExportedModel, DialogueBertForNuggetDetection):

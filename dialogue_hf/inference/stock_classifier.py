@@ -23,7 +23,7 @@ class StockClassifier(nn.Module):
         super().__init__()
         self.classifier = classifier
         # A copy, because a new config resets the attention implementation of the one it wraps.
-        self.config = IRRGNConfig(encoder_config=copy.deepcopy(classifier.config), layout="pairs")
+        self.config = IRRGNConfig(encoder_config=copy.deepcopy(classifier.config), layout="pairs", nli_head=True)
 
     @property
     def device(self) -> torch.device:
@@ -33,7 +33,7 @@ class StockClassifier(nn.Module):
     def dtype(self) -> torch.dtype:
         return self.classifier.dtype
 
-    def forward(self, option_mask: Tensor, **inputs: Tensor) -> IRRGNOutput:
+    def forward(self, option_mask: Tensor, output_fit: bool = False, **inputs: Tensor) -> IRRGNOutput:
         names = [name for name in ("input_ids", "attention_mask", "token_type_ids") if name in inputs]
         rows: dict[str, Tensor] = {name: inputs[name].flatten(0, 1) for name in names}
         rows["place"] = torch.arange(option_mask.numel(), device=self.device)[:, None]
@@ -43,4 +43,4 @@ class StockClassifier(nn.Module):
             for some in unpadded_passes({name: tensor[pairs] for name, tensor in rows.items()}, self.pads_rows):
                 places = some.pop("place")[:, 0]
                 logits.view(-1)[places] = self.classifier(**some).logits.float() @ weights
-        return IRRGNOutput(logits=logits)
+        return IRRGNOutput(logits=logits, fit_logits=logits if output_fit else None)

@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND
 
 from ..data.records import Record, Source, id_key, paths_of, source_name
 from ..data.replies import read_replies
 from ..inference.explanation import explain
 from ..inference.loading import choose_device, load_for
+from ..inference.ranking import telling
 from ..output import check_not_an_input, model_files, replacing
 from .drawing import draw_decision, save_figure
 
@@ -35,7 +36,7 @@ def write_decision(
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{path} names no picture format. End it in .png, .svg or .pdf.")
     record = _find(source, record_id, encoding)
-    pipe = load_for("rank", model or DEFAULT_RANKER, choose_device(options.pop("device", None)), **options)
+    pipe = telling(load_for("rank", model or BLEND, choose_device(options.pop("device", None)), **options))
     figure = draw_decision(record.read(partial(explain, pipe)))
     if path:
         check_not_an_input(path, [*paths_of(source), *model_files([model] if model else [])])

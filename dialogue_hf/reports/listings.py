@@ -28,7 +28,8 @@ def as_leaderboard(result: dict[str, Any]) -> str:
 def score_lines(scores: Scores) -> Iterator[str]:
     width = max(len(measure_name(key)) for key in scores)
     for key, values in scores.items():
-        yield f"{measure_name(key):{width}}  {values.mean():.4f}  ({len(values)} items, {direction(scores)})\n"
+        basis = "all candidates" if key == "auc" else f"{len(values)} items"
+        yield f"{measure_name(key):{width}}  {values.mean():.4f}  ({basis}, {direction(scores)})\n"
 
 
 def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:

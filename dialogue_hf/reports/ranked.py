@@ -7,14 +7,17 @@ from ..data.replies import read_replies
 from ..data.submitted import for_leaderboard
 from ..inference.batch import Runner
 from ..inference.loading import Model
-from ..inference.ranking import rankings
+from ..inference.ranking import rankings, take_pipeline_options
 from .listings import as_leaderboard, json_line
 
 
 def write_rankings(
     source: Source, path: Any, model: Model, layout: str | None, encoding: str, format: str, **options: Any
 ) -> None:
+    own = take_pipeline_options(options)
+    if format == "leaderboard" and "threshold" in own:
+        raise ValueError("A leaderboard lists every candidate. Leave out --threshold, or use --format jsonl.")
     runner, records = Runner(source, **options), read_replies(source, encoding)
     records, line = (for_leaderboard(records), as_leaderboard) if format == "leaderboard" else (records, json_line)
     with runner.open_output(path, [model]) as stream:
-        stream.writelines(map(line, rankings(runner, records, model, layout)))
+        stream.writelines(map(line, rankings(runner, records, model, layout, **own)))

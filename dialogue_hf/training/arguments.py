@@ -120,8 +120,8 @@ def parse_settings(recipe_path: Path, flags: list[str], script_class: Any, confi
 
     config = {name: value for name, value in take(config_arguments).items() if value is not None}
     script = script_class(**take(script_class))
-    for name in ("max_train_samples", "max_eval_samples", "max_predict_samples", "lora_rank"):
-        if values[name] is not None and values[name] < 1:
+    for name in ("max_train_samples", "max_eval_samples", "max_predict_samples", "max_log_samples", "lora_rank"):
+        if values.get(name) is not None and values[name] < 1:
             raise ValueError(f"--{name} is {values[name]}. Use 1 or more, or leave it out.")
     flagged = {name: value for name, value in config.items() if name in given}
     return Settings(script, TrainingArguments(**take(TrainingArguments)), config, flagged, origins)

@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from irrgn_hf.items import read_answer, read_item
+from irrgn_hf.items import read_grades, read_item
+from irrgn_hf.labels import single_answer
 from irrgn_hf.metrics.ranking import recall_at_k
 from irrgn_hf.mutual import bare_text, dialogue_key, has_safe_answer, recall_by_kind
 
-from ..data.options import flag
+from ..data.options import TicketOptions, flag
 from ..data.records import Checked, Record
 from ..data.replies import read_replies
 from ..output import tell
 from .arguments import ScriptArguments, Settings
-from .splits import Split, read_splits, split_paths, whole_split
+from .calibration import hold_out_for_calibration, top_grade
+from .mixing import Mixed, chat_key, compose, is_log, labelled_source, log_source
+from .splits import Split, read_splits, sample_training, split_paths, whole_split
+from .wrong_replies import KINDS
 
 
 @dataclass
@@ -31,14 +35,36 @@ class MuTualArguments(ScriptArguments):
         "brings them back.",
         False,
     )
+    more_train_files: list[str] | None = flag("Further labelled sources. All share --max_train_samples evenly.")
+    logs: list[str] | None = flag(
+        "Raw chats, whose helpdesk turns are right replies. Records with candidates give their dialogues."
+    )
+    helpdesk_senders: list[str] | None = flag("For --logs: senders who reply, besides agent, assistant and the like.")
+    other_senders: str | None = flag("For --logs: what all other senders are: customer, helpdesk or ignore.")
+    max_log_samples: int | None = flag("Train on so many replies from --logs, shared evenly among them.")
+    wrong_replies: list[str] | None = flag(
+        f"The kinds of wrong reply to make for each training record: {', '.join(KINDS)}. Repeat one to get more of it. "
+        "Default: all for --logs, and none for labelled records."
+    )
+    num_candidates: int = flag("Made replies fill a record up to so many candidates.", 6)
 
 
 def read_reply_splits(settings: Settings, sample: Path) -> dict[str, Split]:
-    """`read_splits`, and with `--variant_dir` a mixed `train` and that folder's dev set as `variant`."""
-    script = settings.script
-    splits = read_splits(settings, sample, dialogue_key, read_replies)
+    """`read_splits` with all sources in `train`, and with `--variant_dir` that folder's dev set as `variant`."""
+    script, further = settings.script, []
+    if settings.training.do_train is not False or script.validation_split:
+        further = [
+            *map(labelled_source, script.more_train_files or ()),
+            *(
+                log_source(
+                    path, TicketOptions(helpdesk_senders=script.helpdesk_senders, other_senders=script.other_senders)
+                )
+                for path in script.logs or ()
+            ),
+        ]
+    splits = read_splits(settings, sample, chat_key, read_replies, further=further)
     if "train" in splits:
-        move_right_answers(splits["train"].records, settings.training.seed)
+        move_right_answers([r for r in splits["train"].records if not is_log(r)], settings.training.seed)
     if not script.variant_dir:
         return splits
     paths = split_paths(Path(script.variant_dir), "variant_dir")
@@ -71,15 +97,36 @@ def move_right_answers(records: list[Record], seed: int) -> None:
         item = read_item(record.data)
         place = draw.randrange(len(item.candidates))
         candidates = [*item.candidates[1 : place + 1], item.candidates[0], *item.candidates[place + 1 :]]
-        record.data = Checked(id=record.own_id, dialogue=item.turns, candidates=candidates, label=place)
+        beside = {"context": item.context, "system": item.instructions}
+        record.data = Checked(id=record.own_id, dialogue=item.turns, candidates=candidates, label=place, **beside)
 
 
 def _answer(record: Any) -> int | None:
-    return read_answer(record, len(read_item(record).candidates))
+    grades = read_grades(record, len(read_item(record).candidates))
+    return single_answer(grades) if grades else None
+
+
+def draw_training(splits: dict[str, Split], settings: Settings) -> None:
+    """Sample the training records, and make any wrong replies for them."""
+    script = settings.script
+    if script.wrong_replies or any(isinstance(r, Mixed) for split in splits.values() for r in split.records):
+        compose(splits, script, settings.training.seed)
+    else:
+        sample_training(splits, settings)
+
+
+def prepare_fit(splits: dict[str, Split], config: Any) -> None:
+    """Training outdates a calibration. A model that learns `fit` gets chats for a new one, and the data's top grade."""
+    if "train" in splits:
+        config.fit_scale, config.fit_shift = None, 0.0
+        vars(config).pop("blended_with", None)  # from the saved default ranker, training takes the NLI half
+        if config.fit_weight:
+            config.top_grade = config.top_grade or top_grade(splits["train"].records)
+            hold_out_for_calibration(splits)
 
 
 def _dialogues(split: Split) -> set[Any]:
-    return {record.read(dialogue_key) for record in split.records}
+    return {record.read(chat_key) for record in split.records}
 
 
 def _context(record: Any) -> str:
@@ -90,9 +137,11 @@ def _context(record: Any) -> str:
 def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:
     """Draw one version of each context's items, and leave out the dialogues in `unseen`."""
     versions: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
-    left_out = 0
+    left_out, further = 0, [record for record in own.records if isinstance(record, Mixed)]
     for side, split in enumerate((own, other)):
         for record in split.records:
+            if isinstance(record, Mixed):
+                continue
             if record.read(dialogue_key) in unseen:
                 left_out += 1
             else:
@@ -108,7 +157,7 @@ def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:
         f"Training takes {len(records) - from_other} items from {own.source} and {from_other} from {other.source}. "
         f"{left_out} records of the two are left out because their dialogue opens like a dev item's."
     )
-    return replace(own, records=records, mixed_with=other.first)
+    return replace(own, records=records + further, mixed_with=other.first)
 
 
 def safe_reply_scores(records: list[Record], logits: np.ndarray, pattern: str | None, prefix: str) -> dict[str, float]:
@@ -116,7 +165,7 @@ def safe_reply_scores(records: list[Record], logits: np.ndarray, pattern: str | 
     hits = []
     for record, scores in zip(records, logits, strict=True):
         count = len(read_item(record.data).candidates)
-        if (answer := read_answer(record.data, count)) is None:
+        if (answer := _answer(record.data)) is None:
             return {}
         hits.append(recall_at_k(scores[:count], answer, 1))
     kinds = recall_by_kind(np.array(hits), [has_safe_answer(record.data, pattern) for record in records])

@@ -46,7 +46,7 @@ def _describe_data(
     stated = {key: value for key in ("name", "terms") if (value := getattr(script, f"data_{key}"))}
     described = {}
     for name, split in splits.items():
-        found = [recognise(first.read(texts_of)) for first in (split.first, split.mixed_with) if first]
+        found = [recognise(first.read(texts_of)) for first in (split.first, split.mixed_with, *split.further) if first]
         described[name] = replace(joined(corpus or Corpus(hub_data or "unnamed data") for corpus in found), **stated)
     return described
 

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from transformers import Trainer, TrainingArguments
 
 from hub_cards.checkpoints import reading_weights
+from irrgn_hf.processing_irrgn import with_alike_labels
 
 from ..output import tell
 from ..terminal import printable
@@ -26,7 +27,7 @@ DATA_MARK = ".training_data"  # a hash of what the folder's latest run trains on
 
 def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict[str, datasets.Dataset]:
     """Encode every record. Train and dev must be labelled; `remedy` says how. Test is scored if it all is."""
-    encoded = {}
+    encoded, processor.notify = {}, tell
     for name, split in splits.items():
         features = []
         for record in tqdm(split.records, desc=f"Encoding {name}", delay=2):
@@ -35,6 +36,7 @@ def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict
                 raise record.error(f"it is unlabelled, and {name} records need labels. {remedy}")
         if cut := sum(any(item["truncated"]) for item in features):
             tell(f"{cut} of {len(features)} {name} records are cut to fit the model's length limits.")
+        features = list(with_alike_labels(features))
         columns = [key for key in ("input_ids", "length", *processor.padding) if all(key in item for item in features)]
         encoded[name] = datasets.Dataset.from_dict({key: [item[key] for item in features] for key in columns})
     return encoded

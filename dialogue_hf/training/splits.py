@@ -2,7 +2,7 @@
 
 import dataclasses
 import random
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class Split:
     records: list[Record]
     first: Record  # of the whole source, by which a card knows a public corpus
     mixed_with: Record | None = None  # likewise, of a second source
+    further: Sequence[Record] = ()  # and of any more
 
 
 def whole_split(source: str, records: Iterable[Record]) -> Split:
@@ -32,6 +33,11 @@ def whole_split(source: str, records: Iterable[Record]) -> Split:
     if not records:
         raise ValueError(f"{source} holds no records. Check the path.")
     return Split(source, records, records[0])
+
+
+def together(parts: Sequence[Split]) -> Split:
+    records = [record for part in parts for record in part.records]
+    return dataclasses.replace(parts[0], records=records, further=[part.first for part in parts[1:]])
 
 
 def split_paths(folder: Path, option: str, flagged: dict[str, Path] | None = None) -> dict[str, Path]:
@@ -97,17 +103,18 @@ def read_splits(
     dialogue_key: Callable[[Any], Hashable],
     read: Callable[[Path], Iterable[Record]],
     adapt_row: Callable[[Record], Record] = lambda row: row,
+    further: Sequence[Split] = (),
 ) -> dict[str, Split]:
     """Return the splits that the run will use. Without any data flag they are those of the bundled `sample`.
 
     `read` reads a file, and `adapt_row` prepares a row of `--dataset_name` likewise.
-    Records with one `dialogue_key` stay on one side of a `--validation_split`.
+    Records with one `dialogue_key` stay on one side of a `--validation_split`. `further` sources join train.
     """
     script, training = settings.script, settings.training
     paths = {split: Path(getattr(script, name)) for split, name in FILE_FLAGS.items() if getattr(script, name)}
     if script.data_dir and script.dataset_name:
         raise ValueError("--data_dir and --dataset_name both name the data. Give one.")
-    if not (paths or script.data_dir or script.dataset_name):
+    if not (paths or script.data_dir or script.dataset_name or further):
         tell(f"No data was given, so this run uses the bundled, model-labelled sample in {sample}.")
         script.data_dir = str(sample)
     if script.data_dir:
@@ -120,6 +127,8 @@ def read_splits(
     splits = _dataset_splits(script, adapt_row) if script.dataset_name else {}
     splits.update({name: whole_split(str(path), read(path)) for name, path in paths.items() if wanted[name]})
     splits = {name: split for name, split in splits.items() if wanted[name]}
+    if further and wanted["train"]:
+        splits["train"] = together([*filter(None, [splits.get("train")]), *further])
     if (training.do_train or script.validation_split) and "train" not in splits:
         raise ValueError("There is nothing to train on. Give --train_file, or a --data_dir that holds train.")
     if script.validation_split:
@@ -152,8 +161,8 @@ def hold_out(split: Split, share: float, dialogue_key: Callable[[Any], Hashable]
     held = set(random.Random(0).sample(dialogues, min(len(dialogues) - 1, max(1, round(share * len(dialogues))))))
     pairs = list(zip(split.records, keys, strict=True))
     return (
-        Split(split.source, [record for record, key in pairs if key not in held], split.first),
-        Split(split.source, [record for record, key in pairs if key in held], split.first),
+        dataclasses.replace(split, records=[record for record, key in pairs if key not in held]),
+        dataclasses.replace(split, records=[record for record, key in pairs if key in held]),
     )
 
 

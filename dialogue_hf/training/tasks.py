@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from ..data.options import TicketOptions
-from ..data.records import Source, source_name
-from ..data.replies import has_candidates, read_replies
+from ..data.records import Source, paths_of, source_name
+from ..data.replies import has_candidates
 from ..data.tickets import read_tickets
 from ..inference.analysis import split_options
 from ..inference.loading import choose_device
 from ..inference.precision import check_precision, fastest
 from . import few_labels, teaching
-from .candidates import train_on_candidates
+from .candidates import MIXED_RECIPE, RECIPE, train_reranker
 from .folder import check_folder
+from .mixing import labelled_source, log_source
 from .replies import ReplyOptions, train_on_logs
 
 TASKS = ("replies", *few_labels.MODELS, "checks")
 # Options that only some tasks have.
 OWN_OPTIONS = {
-    ("replies",): ("bank", "accuracy", "config"),
+    ("replies",): ("bank", "accuracy", "config", "recipe", "wrong_replies"),
     ("replies", "checks"): ("epochs",),
     ("checks",): ("max_tickets",),
     ("ratings", "labels", "checks"): ("checks",),
@@ -44,15 +45,17 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
         return teaching.teach(source, folder, device=device, **options)
     if task != "replies":
         return few_labels.train(task, source, output_dir, device=device, **options)
+    recipe, kinds = options.pop("recipe", None), options.pop("wrong_replies", None)
     own, reading = split_options(options, ReplyOptions, TicketOptions)
     chosen, tickets = ReplyOptions(**own), TicketOptions(**reading)
     source = list(source) if isinstance(source, Iterator) else source  # it is read twice
-    if not has_candidates(source, tickets.encoding):
+    parts = [(part, has_candidates(part, tickets.encoding)) for part in paths_of(source) or [source]]
+    if not (recipe or kinds or any(is_labelled for _, is_labelled in parts)):
         logs = list(read_tickets(source, tickets))
         check_folder(folder, discards_checkpoints=True)
         return train_on_logs(logs, name, folder, chosen, device, tickets.encoding)
     if unused := sorted(own.keys() & {"bank", "accuracy"}):
-        raise ValueError(f"The records of {name} have their own candidates, so --{unused[0]} has no use. Leave it out.")
+        raise ValueError(f"A reranker's records have their own candidates, so --{unused[0]} has no use. Leave it out.")
     precision = fastest(device) if chosen.precision == "auto" else chosen.precision
     if precision == "int8":
         raise ValueError(f"Training on the candidates of {name} changes the encoder, which int8 cannot. Use auto.")
@@ -64,5 +67,11 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
         "language": chosen.language,
         "seed": chosen.seed,
         "use_cpu": device.type == "cpu",
+        "wrong_replies": [kinds] if isinstance(kinds, str) else kinds,
     }
-    return train_on_candidates(list(read_replies(source, tickets.encoding)), name, folder, flags | dict(chosen.config))
+    sources = [
+        labelled_source(part, tickets.encoding) if is_labelled else log_source(part, tickets)
+        for part, is_labelled in parts
+    ]
+    recipe = recipe or (RECIPE if all(is_labelled for _, is_labelled in parts) else MIXED_RECIPE)
+    return train_reranker(sources, name, folder, flags | dict(chosen.config), str(recipe))

@@ -13,7 +13,7 @@ import gradio as gr
 import pandas as pd
 from PIL import Image
 
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND
 from hub_cards.card_examples import BANK, REPLIES, as_transcript, example_for
 from irrgn_hf.items import option_letter
 
@@ -207,7 +207,7 @@ def build_demo(
 ) -> gr.Blocks:
     """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
     runner = Runner([], device, precision=precision)
-    lineup = line_up(models or [DEFAULT_RANKER], bank, runner.device, precision, **options)
+    lineup = line_up(models or [BLEND], bank, runner.device, precision, **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
         if lineup.ranker is not None:

@@ -41,9 +41,10 @@ class Rerank:
         return {"dialogue": [self.query], "candidates": self.documents}
 
     def response(self, ranking: list[dict[str, Any]], model: str, tokens: int) -> dict[str, Any]:
+        key = "score" if any(entry.get("fit") is None for entry in ranking) else "fit"
         results = [
-            {"index": entry["index"], "relevance_score": entry["score"]}
+            {"index": entry["index"], "relevance_score": entry[key]}
             | ({"document": {"text": entry["text"]}} if self.return_documents else {})
-            for entry in ranking[: self.top_n]
+            for entry in sorted(ranking, key=lambda entry: -entry[key])[: self.top_n]
         ]
         return {"id": str(uuid.uuid4()), "model": model, "results": results, "usage": {"total_tokens": tokens}}

@@ -18,7 +18,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND
 
 from ..data.records import parse_record
 from ..output import tell
@@ -160,7 +160,7 @@ class Server:
             return item
 
         ranking = (await self._run(self.ranking, read, request))["ranking"]
-        name = Path(self.service.lineup.ranker_name or DEFAULT_RANKER).name
+        name = Path(self.service.lineup.ranker_name or BLEND).name
         return asked.response(ranking, name, sum(map(len, features["input_ids"])))
 
     async def health(self) -> dict[str, str]:

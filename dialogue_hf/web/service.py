@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
-from hub_cards import DEFAULT_RANKER
+from hub_cards import BLEND
+from irrgn_hf.processing_irrgn import LEFT_OUT
 
 from ..data.changes import tell_changes
 from ..data.contexts import context_of, read_context
@@ -21,6 +22,7 @@ from ..inference.bank import check_top_k
 from ..inference.batch import Runner
 from ..inference.checks import CheckSpec
 from ..inference.loading import Model
+from ..inference.ranking import take_pipeline_options, telling
 from .lineup import line_up
 
 
@@ -34,7 +36,7 @@ class Service:
         models: At most one of each kind. A route without one loads its default at its first request.
         bank: The replies for `/suggest`, in place of the model's own.
         vectors: As for `ReplyBank`.
-        reading: The options of `read_tickets` that say who is staff.
+        reading: The options of `read_tickets` that say who is staff, and `rank`'s about context and the threshold.
     """
 
     def __init__(
@@ -49,22 +51,26 @@ class Service:
         precision: str | None = None,
         **reading: Any,
     ) -> None:
+        self.ranking_options = take_pipeline_options(reading)
         self.options = TicketOptions(**split_options(reading, TicketOptions)[0])
         self.runner = Runner([], device, precision=precision)
         self.lineup = line_up(models, bank, self.runner.device, precision, vectors=vectors, **reading)
         self.analyzer = Analyzer(self.runner, self.lineup.analysts, checks, language)
+        if self.lineup.ranker:
+            self.ranker = telling(self.lineup.ranker, **self.ranking_options)
         if self.lineup.analysts:
             self.analyzer.load_checks()
 
     @cached_property
     def ranker(self) -> Any:
         try:
-            return self.lineup.ranker or self.runner.load_for("rank", DEFAULT_RANKER)
+            return telling(self.runner.load_for("rank", BLEND), **self.ranking_options)
         except (ValueError, OSError) as error:
             raise Unavailable(str(error)) from None
 
     def read_ranking(self, data: Any) -> tuple[Any, Any]:
         (record,) = read_replies([data])
+        self.ranker.processor.said.discard(LEFT_OUT)  # each request has notices of its own
         return record.id, record.read(lambda data: self.ranker.processor.encode(data, False))
 
     def rank(self, items: list[tuple[Any, Any]]) -> list[dict[str, Any]]:

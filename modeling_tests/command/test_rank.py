@@ -17,7 +17,6 @@ from tiny import ITEMS, approx, make_pipeline, make_tokenizer, read_lines, write
 from transformers import BartConfig, BartForSequenceClassification
 
 from dialogue_hf.data import records
-from dialogue_hf.inference import ranking as ranking_module
 
 RECORDS = [
     {"id": "7", "dialogue": ["i lost my hat", '你好, "where"; is it'], "candidates": ["the car", "手机", "yes"]},
@@ -74,11 +73,10 @@ def test_ids_are_kept_and_a_record_without_one_gets_its_position(rank, tmp_path)
     assert [line["id"] for line in read_lines(rank(path).out)] == [41, 1, 0]
 
 
-def test_without_a_model_the_nli_encoder_ranks_and_says_so_once(cli, nli_encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(ranking_module, "DEFAULT_RANKER", nli_encoder)
+def test_without_a_model_the_blend_ranks_and_says_so_once(cli, tiny_default, tmp_path):
     result = cli("rank", write_lines(tmp_path / "in.jsonl", ITEMS))
     assert result.err.count("untrained") == 1
-    assert cli("rank", tmp_path / "in.jsonl", "--model", nli_encoder, "--layout", "pairs").out == result.out
+    assert cli("rank", tmp_path / "in.jsonl", "--model", "nli+cosine", "--layout", "pairs").out == result.out
     assert len(read_lines(result.out)) == len(ITEMS)
 
 

@@ -39,6 +39,8 @@ NOT_RUN = (
     "lint-imports",
     "mypy",
     "pytest",
+    "benchmarks.blend_weights",
+    "benchmarks.chat",
     "benchmarks.gpu_checks",
     "benchmarks.scale",
     "benchmarks.speed",

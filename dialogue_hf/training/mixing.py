@@ -1,0 +1,178 @@
+"""A reranker's training data from several sources: labelled records and raw logs, with wrong replies made for them."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dialogue_bert_hf.dialogues import read_dialogue
+from irrgn_hf.items import SPEAKER_TAG, read_grades, read_item, untagged
+from irrgn_hf.mutual import bare_text, dialogue_key
+
+from ..data.options import TicketOptions
+from ..data.records import Checked, Record, Source, source_name
+from ..data.replies import has_candidates, read_replies
+from ..data.tickets import read_tickets
+from ..output import tell
+from .reply_logs import reply_places
+from .splits import Split, whole_split
+from .wrong_replies import KINDS, Exchange, WrongReplies
+
+# A reply from the logs keeps so many turns before it, at random. Relevance shows in few, which cost less.
+LOG_TURNS = (2, 3, 4, 6)
+LOG_KINDS = ("other", "other", "similar", "similar", "similar", "echo", "earlier", "empty")
+
+
+class Made(Checked):
+    """The fields of a record that was put together here. Its own opening may no longer tell its chat."""
+
+    chat: str
+    is_made: list[bool]  # for each candidate
+
+
+@dataclass
+class Mixed(Record):
+    """A record of one of the further sources."""
+
+    source: str = ""
+    is_log: bool = False
+
+
+def chat_key(data: Any) -> str:
+    return data.chat if isinstance(data, Made) else dialogue_key(data)
+
+
+def is_log(record: Record) -> bool:
+    return isinstance(record, Mixed) and record.is_log
+
+
+def labelled_source(source: Source, encoding: str = "utf-8-sig") -> Split:
+    name = source_name(source)
+    return whole_split(
+        name, (Mixed(r.where, r.position, r.data, r.fault, name) for r in read_replies(source, encoding))
+    )
+
+
+def _chats(source: Source, options: TicketOptions) -> Iterator[tuple[Record, list[str], Sequence[int]]]:
+    """Yield each chat as a record to rank, with its turns and the places of its replies."""
+    if has_candidates(source, options.encoding):
+        for record in read_replies(source, options.encoding):
+            item = record.read(read_item)
+            yield (
+                record,
+                item.turns,
+                [at for at, side in enumerate(item.sides) if side == "helpdesk" or not item.senders[at]],
+            )
+        return
+    for ticket in read_tickets(source, options):
+        chat = ticket.read(lambda data: read_dialogue(data, False))
+        if places := reply_places(chat):
+            whole = Checked(dialogue=chat.texts[:-1], candidates=chat.texts[-1:])
+            yield Record(ticket.where, ticket.position, whole), chat.texts, places
+
+
+def log_source(source: Source, options: TicketOptions) -> Split:
+    """Make each of the helpdesk's turns the right reply to those before it. Without senders, every turn is one."""
+    name, draw, first = source_name(source), random.Random(0), None
+    found: dict[tuple[str, str], Record] = {}
+    for whole, turns, places in _chats(source, options):
+        first, chat, texts = first or whole, whole.read(dialogue_key), list(map(untagged, turns))
+        for at in places:
+            before = texts[max(0, at - draw.choice(LOG_TURNS)) : at]
+            if bare_text(before) and bare_text([texts[at]]):
+                data = Made(dialogue=before, candidates=[texts[at]], label=0)
+                data.chat = chat
+                record = Mixed(f"{whole.where}, turn {at + 1}", len(found), data, None, name, True)
+                found.setdefault((bare_text(before[-1:]), bare_text([texts[at]])), record)
+    if first is None or not found:
+        raise ValueError(f"{name} has no turn in which the helpdesk replies. Name the staff with --helpdesk-senders.")
+    return Split(name, list(found.values()), first)
+
+
+def _by_source(records: Sequence[Record]) -> dict[tuple[str, bool], list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[getattr(record, "source", ""), is_log(record)].append(record)
+    return groups
+
+
+def even_sample(records: Sequence[Record], size: int | None, draw: random.Random) -> list[Record]:
+    """Give each source an equal share, so that a corpus does not drown a user's few records."""
+    groups, taken = sorted(_by_source(records).values(), key=len), list[Record]()
+    for done, group in enumerate(groups):
+        taken += draw.sample(group, min(len(group), ((size or len(records)) - len(taken)) // (len(groups) - done)))
+    return taken if size and size < len(records) else list(records)
+
+
+def _exchange(data: Any) -> Exchange:
+    item = read_item(data)
+    grades = read_grades(data, len(item.candidates)) or [0.0] * len(item.candidates)
+    right = [untagged(text) for text, grade in zip(item.candidates, grades, strict=True) if grade]
+    return Exchange(chat_key(data), list(map(untagged, item.turns)), right)
+
+
+def _with_replies(data: Any, maker: WrongReplies, kinds: Sequence[str], size: int) -> Any:
+    item, exchange = read_item(data), _exchange(data)
+    if (grades := read_grades(data, len(item.candidates))) is None:
+        return data
+    turns, own = item.turns, item.candidates
+    made = maker.make(exchange, kinds, max(1, size - len(own)), list(map(untagged, own)))
+    if tag := SPEAKER_TAG.match(own[0]):
+        if maker.draw.random() < 0.5:  # a user's chats have no tags
+            turns, own = exchange.turns, list(map(untagged, own))
+        else:
+            made = [f"{tag[0]} {text}" for text in made]
+    rows = [*zip(own, grades, [False] * len(own), strict=True), *((text, 0.0, True) for text in made)]
+    candidates, grades, is_made = map(list, zip(*maker.draw.sample(rows, len(rows)), strict=True))
+    system = [{"role": "system", "content": text} for text in item.instructions]
+    messages = [
+        {"role": name, "content": text} if name else text for name, text in zip(item.senders, turns, strict=True)
+    ]
+    filled = Made(
+        id=data.get("id"), dialogue=system + messages, context=item.context, candidates=candidates, grades=grades
+    )
+    filled.chat, filled.is_made = exchange.chat, is_made
+    return filled
+
+
+def add_wrong_replies(
+    records: Sequence[Record], pool: Sequence[Record], kinds: Sequence[str], size: int, draw: random.Random
+) -> None:
+    """Fill each record up to `size` candidates, and by one at least. Without `kinds`, only those from logs get any."""
+    if unknown := sorted(set(kinds) - set(KINDS)):
+        raise ValueError(f"--wrong_replies has {unknown[0]!r}. Use any of: {', '.join(KINDS)}.")
+    pools = _by_source(pool)
+    for (name, from_logs), group in _by_source(records).items():
+        if chosen := kinds or (LOG_KINDS if from_logs else ()):
+            maker = WrongReplies([record.read(_exchange) for record in pools[name, from_logs]], draw)
+            for record in group:
+                record.data = record.read(lambda data: _with_replies(data, maker, chosen, size))  # noqa: B023
+
+
+def compose(splits: dict[str, Split], script: Any, seed: int) -> None:
+    """Sample the training records, keep out the dev chats, and make the wrong replies. In dev, only logs get any."""
+    draw, train, dev = random.Random(seed), splits.get("train"), splits.get("dev")
+    if train:
+        unseen = {
+            record.read(chat_key) for name in ("dev", "variant") if name in splits for record in splits[name].records
+        }
+        pool = [
+            record for record in train.records if not isinstance(record, Mixed) or record.read(chat_key) not in unseen
+        ]
+        if len(pool) < len(train.records):
+            tell(f"{len(train.records) - len(pool):,} records are left out because their chat opens like a dev item's.")
+        if not pool:
+            raise ValueError(f"Every chat of {train.source} is in the dev set too. Give other training data.")
+        train.records = [
+            *even_sample([record for record in pool if not is_log(record)], script.max_train_samples, draw),
+            *even_sample([record for record in pool if is_log(record)], script.max_log_samples, draw),
+        ]
+        available = _by_source(pool)
+        for key, group in _by_source(train.records).items():
+            what = "replies in the logs" if key[1] else "labelled records"
+            tell(f"Training takes {len(group):,} of the {len(available[key]):,} {what} of {key[0] or train.source}.")
+        add_wrong_replies(train.records, pool, script.wrong_replies or (), script.num_candidates, draw)
+    if dev:
+        logs = [record for record in dev.records if is_log(record)]
+        add_wrong_replies(logs, logs, script.wrong_replies or (), script.num_candidates, random.Random(0))
