@@ -1,4 +1,4 @@
-"""Rank one dialogue's replies, with a trained model or the default NLI classifier."""
+"""Rank one dialogue's replies, with a trained model or the default."""
 
 import argparse
 

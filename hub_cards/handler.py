@@ -7,6 +7,7 @@ import torch
 from transformers import pipeline
 
 PARAMETERS = ("batch_size", "batch_tokens")
+RANKING_PARAMETERS = ("threshold", "system_as_context")  # the pipeline checks their values
 
 
 class EndpointHandler:
@@ -19,8 +20,11 @@ class EndpointHandler:
         if not isinstance(data, Mapping) or not isinstance(data.get("inputs"), Mapping | list):
             raise ValueError('Send {"inputs": RECORD} or {"inputs": [RECORD, ...]}. The model card shows a record.')
         parameters = data.get("parameters") or {}
+        own = RANKING_PARAMETERS if self.pipeline.task == "response-selection" else ()
         if not isinstance(parameters, Mapping) or not all(
-            name in PARAMETERS and type(value) is int and value > 0 for name, value in parameters.items()
+            name in own or (name in PARAMETERS and type(value) is int and value > 0)
+            for name, value in parameters.items()
         ):
-            raise ValueError(f"'parameters' takes only {' and '.join(PARAMETERS)}, as whole numbers from 1.")
+            more = f" A ranker also takes {' and '.join(own)}." * bool(own)
+            raise ValueError(f"'parameters' takes only {' and '.join(PARAMETERS)}, as whole numbers from 1.{more}")
         return self.pipeline(data["inputs"], **parameters)

@@ -36,7 +36,7 @@ from .lineup import Lineup, line_up
 
 MAX_TICKETS, MAX_TYPED_REPLIES, MAX_UPLOAD = 500, 2000, "50mb"
 SENDER_FLAGS = re.compile(r"(Assign each|Name the \w+) with --[^.]*-senders\.")  # a remedy that this page lacks
-RANKING_COLUMNS = ["Score", "Option", "Reply"]
+RANKING_COLUMNS = ["Score", "Fit", "Option", "Reply"]
 
 
 def _alert(error: object) -> str:
@@ -87,10 +87,10 @@ def _rank_tab(pipe: Any) -> None:
             decision = decide(dialogue, candidates)
         except ValueError as error:
             return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), ""
-        rows = [[entry["score"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking]
+        rows = [[entry["score"], entry["fit"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking]
         note = "Some text was cut to fit the model." * any(entry["truncated"] for entry in decision.ranking)
         # The cells hold numbers, which sort as numbers, and only look like percentages.
-        table = pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format({"Score": "{:.1%}"})
+        table = pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format("{:.1%}", ["Score", "Fit"], na_rep="")
         return note, table, _decision_page(decision)
 
     def rank(dialogue: str, candidates: str) -> tuple[list[list[str]], Any]:
@@ -108,8 +108,8 @@ def _rank_tab(pipe: Any) -> None:
     button, message = gr.Button("Rank", variant="primary"), gr.HTML(elem_id="message")
     table = gr.Dataframe(
         headers=RANKING_COLUMNS,
-        datatype=["number", "str", "str"],
-        column_widths=["22%", "22%", "56%"],
+        datatype=["number", "number", "str", "str"],
+        column_widths=["20%", "18%", "20%", "42%"],
         wrap=True,
         interactive=False,
         elem_id="ranking",
