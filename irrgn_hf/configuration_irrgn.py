@@ -52,9 +52,9 @@ class IRRGNConfig(EncoderWrapperConfig):
             `max_length`.
         system_as_context: Whether system messages count as context. Otherwise they are left out.
         min_reply_length: The tokens that the dialogue leaves for a reply, so that no candidate changes what another is
-            judged on. With `None`, the dialogue is cut to suit the longest, or by a quarter if `fit_weight` is set.
+            judged on. With `None`, the dialogue is cut to suit the longest, or by a quarter where `fit` is trained
+            or calibrated.
         fit_weight: The weight of a binary loss on each option alone, before any layer compares it with the others.
-        top_grade: The grade that this loss takes for a perfect fit. Training sets it from its data.
         fit_scale: What calibration multiplies an option's own logit by. `None` says that `fit` is not calibrated.
         fit_shift: What calibration then adds.
     """
@@ -102,7 +102,6 @@ class IRRGNConfig(EncoderWrapperConfig):
     system_as_context: bool = False
     min_reply_length: int | None = None
     fit_weight: float = 0.0
-    top_grade: float | None = None
     fit_scale: float | None = None
     fit_shift: float = 0.0
 
@@ -112,7 +111,7 @@ class IRRGNConfig(EncoderWrapperConfig):
 
     @property
     def reply_room(self) -> int | None:
-        return self.min_reply_length or (self.sequence_limit // 4 if self.fit_weight else None)
+        return self.min_reply_length or (self.sequence_limit // 4 if self.fit_weight or self.fit_scale else None)
 
     @property
     def has_fit(self) -> bool:
@@ -148,7 +147,7 @@ class IRRGNConfig(EncoderWrapperConfig):
             )
         self.check_choice("graph_backend", ("dense", "scatter"))
         compile_pattern(self.safe_reply_pattern)
-        self.check_at_least(0, "safe_reply_weight", "num_turn_layers", "fit_weight", "fit_scale", "top_grade")
+        self.check_at_least(0, "safe_reply_weight", "num_turn_layers", "fit_weight", "fit_scale")
         self.check_at_least(1, "max_context_length", "min_reply_length")
         if self.context_limit > self.sequence_limit * 3 // 4:
             raise ValueError(

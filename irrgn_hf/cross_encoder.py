@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from .common_messages import turn_text
 from .common_processing import is_list
 
 AT_ONCE = 256  # replies to one query that share a record, and so the query's encoding
+# The inputs' other names, and those of `CrossEncoder`'s options that change no score of a model with one label.
+IDLE_OPTIONS = ("sentences", "X", "show_progress_bar", "apply_softmax", "device", "pool", "chunk_size")
 
 
 def _reply(document: Any) -> Any:
@@ -30,6 +32,8 @@ class CrossEncoderMethods:
     num_labels = 1
     # sentence-transformers' evaluators report to a model's card, and this one's is written by its training run.
     model_card_data = SimpleNamespace(set_evaluation_metrics=lambda *_: None)
+    config_options: ClassVar[tuple[str, ...]]
+    with_options: Callable[..., Any]
     fit_logits: Callable[..., list[list[float]]]
 
     def predict(
@@ -52,7 +56,13 @@ class CrossEncoderMethods:
         is_one = is_list(inputs) and len(inputs) == 2 and isinstance(list(inputs)[1], str)
         if not (is_one or _is_pairs(inputs)):
             return super().predict(inputs)  # type: ignore[misc]
-        scores = (activation_fn or torch.sigmoid)(self._pair_logits([inputs] if is_one else list(inputs), batch_size))
+        options = {name: value for name, value in others.items() if name not in IDLE_OPTIONS and value is not None}
+        if unknown := [name for name in options if name not in self.config_options]:
+            raise TypeError(
+                f"predict and rank have no option {unknown[0]!r}. To use a threshold, compare their scores."
+            )
+        pipe = self.with_options(**options) if options else self
+        scores = (activation_fn or torch.sigmoid)(pipe._pair_logits([inputs] if is_one else list(inputs), batch_size))
         if convert_to_numpy and not convert_to_tensor:
             scores = scores.numpy()
         return scores[0] if is_one else scores if convert_to_numpy or convert_to_tensor else list(scores)

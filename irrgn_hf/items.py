@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .common_messages import MESSAGE_LISTS, SIDES, TEXT_KEYS, read_message, sender_key
-from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, lower_keys, once
+from .common_messages import MESSAGE_LISTS, SIDES, read_message, sender_key
+from .common_processing import MAX_TURNS, as_list, as_text, check_size, lower_keys, once
+from .context import read_background
 from .labels import grades_of, option_index, option_letter, single_answer  # noqa: F401
 from .preferences import split_pair
 
@@ -31,6 +32,7 @@ class Item:
     left_out: list[str] = field(default_factory=list)  # for each message that is no turn, why
     context: str = ""  # text that is no turn, such as a policy or a retrieved passage
     instructions: list[str] = field(default_factory=list)  # the system messages
+    has_other_context: bool = False  # which is not text, and is left out
 
     @property
     def sides(self) -> list[str]:
@@ -79,17 +81,6 @@ def pick(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
     return fields[present[0]] if present else None
 
 
-def _texts(value: Any) -> list[str] | None:
-    """Return the texts of a string, or of a list of strings or of `{"text": ...}` parts. Anything else is `None`."""
-    parts = [part.get("text") if isinstance(part, Mapping) else part for part in (value if is_list(value) else [value])]
-    return [as_text(part, "the context") for part in parts] if all(isinstance(part, str) for part in parts) else None
-
-
-def _instruction(turn: Any) -> str:
-    fields = lower_keys(turn, "a system message")
-    return " ".join(_texts(next((fields[key] for key in TEXT_KEYS if key in fields), "")) or ())
-
-
 def _read_turns(dialogue: Any) -> Item:
     if isinstance(dialogue, str):
         check_size([dialogue])
@@ -99,8 +90,6 @@ def _read_turns(dialogue: Any) -> Item:
         message = read_message(turn, f"turn {number}") if isinstance(turn, Mapping) else None
         if message and message.left_out:
             item.left_out.append(message.left_out)
-            if message.left_out == "instructions":
-                item.instructions.append(_instruction(turn))
         else:
             item.turns.append(message.text if message else as_text(turn, f"turn {number}"))
             item.senders.append(message.sender if message else None)
@@ -135,10 +124,12 @@ def read_item(record: Any) -> Item:
     if not options:
         raise ValueError("the candidate list is empty. Give at least one candidate.")
     item.candidates = [as_text(option, f"candidate {number}") for number, option in enumerate(options, 1)]
-    item.context = " ".join((passages := _texts(fields.get("context", ""))) or ())
-    if passages is None:
-        item.left_out.append("context")
-    item.instructions[:0] = _texts(fields.get("system", [])) or ()  # where Anthropic's requests and ShareGPT keep it
+    background = read_background(fields)
+    item.context, item.instructions, item.has_other_context = (
+        background.context,
+        background.instructions,
+        not background.is_whole,
+    )
     check_size([*item.turns, *item.candidates, item.context, *item.instructions])
     return item
 

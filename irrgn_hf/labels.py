@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from .common_processing import is_list
@@ -64,11 +65,20 @@ def _is_given(value: Any) -> bool:
     return is_list(value) or (value is not None and bool(str(value).strip()))
 
 
+def given_grades(answer: Any, fields: Mapping[str, Any], count: int) -> list[float] | None:
+    """Return the grades that a record spells out. `labels` may as well be its tags, and is then passed over."""
+    if _is_given(fields.get("grades")):
+        return _grades(fields["grades"], count)
+    with suppress(ValueError):
+        if not _is_given(answer) and _is_given(fields.get("labels")):
+            return _grades(fields["labels"], count)
+    return None
+
+
 def grades_of(answer: Any, fields: Mapping[str, Any], count: int) -> list[float] | None:
     """Return each candidate's grade from a record's fields and its answer: an index, a letter, or a list of them."""
-    for key in GRADE_KEYS[: 1 if _is_given(answer) else None]:
-        if _is_given(fields.get(key)):
-            return _grades(fields[key], count)
+    if (grades := given_grades(answer, fields, count)) is not None:
+        return grades
     if not _is_given(answer):
         return None
     entries = _entries(answer)

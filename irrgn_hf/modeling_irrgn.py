@@ -278,7 +278,8 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             token_type_ids: Like `input_ids`, for an encoder with a second segment.
             position_ids: Like `input_ids`, from 0, in the `shared` layout.
             block_ids: Like `input_ids`, in the `shared` layout. A token attends to its own block and to block 0.
-            labels: (batch,), the index of the right option; or (batch, options), each one's grade, where 0 is wrong.
+            labels: (batch,), the index of the right option; or (batch, options), each one's grade. `fit` takes 0 for
+                wrong, and 1 or more for right.
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
@@ -318,7 +319,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             targets = targets_of(labels, valid)
             loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
             if self.config.fit_weight and alone is not None:
-                fits = targets if labels.ndim == 1 else (labels.float() / (self.config.top_grade or 1)).clamp(0, 1)
+                fits = targets if labels.ndim == 1 else labels.float().clamp(0, 1)
                 loss = loss + self.config.fit_weight * fit_loss(alone, fits, valid)
             if safe_mask is not None and self.training:
                 loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)

@@ -112,6 +112,8 @@ class IRRGNProcessor(DialogueProcessor):
         takes_system = self.config.system_as_context
         if any(item.instructions) and not takes_system:
             self.say_once(LEFT_OUT)
+        if item.has_other_context:
+            self.say_once("Left out context or instructions that are not text. Give a string, or a list of strings.")
         return single_spaced(" ".join([*item.instructions * takes_system, item.context]))[: self.character_limit]
 
     def collate(self, features: Sequence[Features]) -> dict[str, torch.Tensor]:

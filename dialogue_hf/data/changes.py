@@ -14,7 +14,6 @@ CHANGES = {
     "quotes": ("Cut quoted history from {} message", "Cut quoted history from {} messages", "--keep quotes"),
     "ignored": ("Left out {} message of an ignored sender", "Left out {} messages of ignored senders", None),
     "instructions": ("Left out {} system message", "Left out {} system messages", "--helpdesk-senders system"),
-    "context": ("Left out {} context that is not text", "Left out {} contexts that are not text", None),
     "tool traffic": (
         "Left out {} tool call or result",
         "Left out {} tool calls and results",

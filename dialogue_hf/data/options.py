@@ -34,6 +34,12 @@ class RankOptions:
     system_as_context: bool | None = flag("Read system messages as context. Otherwise they are left out.")
     max_context_length: int | None = flag("The tokens that a record's context keeps, however long the dialogue.")
 
+    def __post_init__(self) -> None:  # before a model is loaded, which a server may do only at its first request
+        if isinstance(self.threshold, int | float) and not 0 <= self.threshold <= 1:
+            raise ValueError(f"--threshold is {self.threshold}. Use a probability from 0 to 1, such as 0.5.")
+        if isinstance(self.max_context_length, int) and self.max_context_length < 1:
+            raise ValueError(f"--max-context-length is {self.max_context_length}. Use 1 or more.")
+
 
 @dataclass
 class TicketOptions:

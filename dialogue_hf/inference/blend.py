@@ -99,5 +99,7 @@ class BlendedRanker(ResponseSelectionPipeline):
         for item, signals in zip(features, self.signals(features), strict=True):
             logits = torch.stack([weight * signals[name] for name, weight in WEIGHTS.items()]).sum(0) + SHIFT
             logits = logits.clamp(min=LOWEST).masked_fill(signals["ruled_out"], RULED_OUT)
-            outputs.append({"logits": logits, "fit_logits": logits, "features": item})
+            outputs.append(
+                {"logits": logits, "features": item} | ({"fit_logits": logits} if self.model.config.has_fit else {})
+            )
         return outputs

@@ -164,8 +164,7 @@ def load_pipeline(
     source = DEFAULT_RANKER if name == BLEND else name
     model = load_checkpoint(source, **config) if model_class_for(source, command) else _nli_model(source, layout)
     if name == BLEND:
-        reply = model.config.sequence_limit // 4
-        model.config.update({"blended_with": SENTENCE_ENCODERS["en"], "min_reply_length": reply, "fit_scale": 1.0})
+        model.config.update({"blended_with": SENTENCE_ENCODERS["en"], "fit_scale": 1.0})
     pipe = _pipeline(model, source, device, precision, **options)
     set_precision(pipe.model, precision)
     return pipe

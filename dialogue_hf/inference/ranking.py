@@ -29,7 +29,8 @@ def rank(
 
 def take_pipeline_options(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the options that are the pipeline's, and return those that are given."""
-    return {item.name: value for item in fields(RankOptions) if (value := options.pop(item.name, None)) is not None}
+    given = RankOptions(*(options.pop(item.name, None) for item in fields(RankOptions)))
+    return {name: value for name, value in vars(given).items() if value is not None}
 
 
 def telling(pipe: Any, **options: Any) -> Any:

@@ -9,8 +9,6 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from transformers import Trainer
 
-from irrgn_hf.items import read_grades, read_item
-
 from ..data.records import Record
 from ..output import tell
 from .mixing import chat_key
@@ -26,11 +24,6 @@ def hold_out_for_calibration(splits: dict[str, Split]) -> None:
         return
     share = min(SHARE, MOST_RECORDS / len(train.records))
     splits["train"], splits["calibration"] = hold_out(train, share, chat_key)
-
-
-def top_grade(records: Sequence[Record]) -> float:
-    grades = (record.read(lambda data: read_grades(data, len(read_item(data).candidates))) for record in records)
-    return max([1.0, *(grade for each in grades for grade in each or ())])
 
 
 def platt(logits: np.ndarray, fits: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
@@ -62,7 +55,7 @@ def calibrate(trainer: Trainer, dataset: Any, records: Sequence[Record]) -> dict
     for item, record in zip(dataset, records, strict=True):
         batch = {name: value.to(trainer.args.device) for name, value in trainer.data_collator([item]).items()}
         logits.append(model(**batch, output_fit=True).fit_logits[0].double().cpu().numpy())
-        fits.append(np.clip(np.array(item["labels"]) / (config.top_grade or 1), 0, 1))
+        fits.append(np.clip(item["labels"], 0, 1))
         weights.append(candidate_weights(record.data, len(fits[-1])))
     config.fit_scale, config.fit_shift = platt(*map(np.concatenate, (logits, fits, weights)))
     return {"calibration_samples": len(records)}

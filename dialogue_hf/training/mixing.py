@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from dialogue_bert_hf.dialogues import read_dialogue
-from irrgn_hf.items import SPEAKER_TAG, read_grades, read_item, untagged
+from irrgn_hf.common_messages import MESSAGE_LISTS
+from irrgn_hf.common_processing import is_list, lower_keys
+from irrgn_hf.context import is_instruction, read_background
+from irrgn_hf.items import ANSWER_KEYS, SPEAKER_TAG, pick, read_grades, read_item, untagged
+from irrgn_hf.labels import given_grades
 from irrgn_hf.mutual import bare_text, dialogue_key
 
 from ..data.options import TicketOptions
-from ..data.records import Checked, Record, Source, source_name
+from ..data.records import Checked, Record, Source, read_records, source_name
 from ..data.replies import has_candidates, read_replies
 from ..data.tickets import read_tickets
 from ..output import tell
@@ -54,39 +58,56 @@ def labelled_source(source: Source, encoding: str = "utf-8-sig") -> Split:
     )
 
 
-def _chats(source: Source, options: TicketOptions) -> Iterator[tuple[Record, list[str], Sequence[int]]]:
+def _chats(source: Source, options: TicketOptions) -> Iterator[tuple[Record | None, list[str], Sequence[int]]]:
     """Yield each chat as a record to rank, with its turns and the places of its replies."""
     if has_candidates(source, options.encoding):
         for record in read_replies(source, options.encoding):
             item = record.read(read_item)
-            yield (
-                record,
-                item.turns,
-                [at for at, side in enumerate(item.sides) if side == "helpdesk" or not item.senders[at]],
-            )
+            places = [at for at, side in enumerate(item.sides) if side == "helpdesk" or not item.senders[at]]
+            yield record, item.turns, places
         return
-    for ticket in read_tickets(source, options):
+    beside: dict[str, dict[str, Any]] = {}
+
+    def without_instructions(source: Source) -> Iterator[Record]:
+        for record in read_records(source):
+            if isinstance(record.data, Checked) and not record.fault:
+                found = record.read(lambda data: read_background(lower_keys(data, "a dialogue")))
+                beside[record.where] = {"context": found.context, "system": found.instructions}
+                for key, turns in record.data.items():
+                    if str(key).strip().lower() in MESSAGE_LISTS and is_list(turns):
+                        record.data[key] = [turn for turn in turns if not is_instruction(turn)]
+            yield record
+
+    for ticket in read_tickets(source, options, read=without_instructions):
         chat = ticket.read(lambda data: read_dialogue(data, False))
-        if places := reply_places(chat):
-            whole = Checked(dialogue=chat.texts[:-1], candidates=chat.texts[-1:])
-            yield Record(ticket.where, ticket.position, whole), chat.texts, places
+        whole = Checked(dialogue=chat.texts[:-1], candidates=chat.texts[-1:], **beside.get(ticket.where, {}))
+        places = reply_places(chat)
+        yield Record(ticket.where, ticket.position, whole) if places else None, chat.texts, places
 
 
 def log_source(source: Source, options: TicketOptions) -> Split:
     """Make each of the helpdesk's turns the right reply to those before it. Without senders, every turn is one."""
-    name, draw, first = source_name(source), random.Random(0), None
+    name, draw, first, unanswered, replies = source_name(source), random.Random(0), None, 0, 0
     found: dict[tuple[str, str], Record] = {}
     for whole, turns, places in _chats(source, options):
+        if whole is None:
+            unanswered += 1
+            continue
         first, chat, texts = first or whole, whole.read(dialogue_key), list(map(untagged, turns))
+        item = read_item(whole.data)
         for at in places:
             before = texts[max(0, at - draw.choice(LOG_TURNS)) : at]
             if bare_text(before) and bare_text([texts[at]]):
-                data = Made(dialogue=before, candidates=[texts[at]], label=0)
-                data.chat = chat
+                data = Made(
+                    dialogue=before, candidates=[texts[at]], label=0, context=item.context, system=item.instructions
+                )
+                data.chat, replies = chat, replies + 1
                 record = Mixed(f"{whole.where}, turn {at + 1}", len(found), data, None, name, True)
                 found.setdefault((bare_text(before[-1:]), bare_text([texts[at]])), record)
     if first is None or not found:
         raise ValueError(f"{name} has no turn in which the helpdesk replies. Name the staff with --helpdesk-senders.")
+    if unanswered or replies > len(found):
+        tell(f"{name}: left out {unanswered:,} chats with no reply, and {replies - len(found):,} repeated exchanges.")
     return Split(name, list(found.values()), first)
 
 
@@ -103,6 +124,20 @@ def even_sample(records: Sequence[Record], size: int | None, draw: random.Random
     for done, group in enumerate(groups):
         taken += draw.sample(group, min(len(group), ((size or len(records)) - len(taken)) // (len(groups) - done)))
     return taken if size and size < len(records) else list(records)
+
+
+def _spelled_grades(data: Any) -> list[float] | None:
+    fields = lower_keys(data, "a record")
+    return given_grades(pick(fields, ANSWER_KEYS), fields, len(read_item(data).candidates))
+
+
+def scale_grades(records: Sequence[Record]) -> None:
+    """Make each source's top grade a perfect fit, as a plain right answer is."""
+    for group in _by_source([record for record in records if not is_log(record)]).values():
+        graded = [(record, grades) for record in group if (grades := record.read(_spelled_grades))]
+        if (top := max((max(grades) for _, grades in graded), default=1)) > 1:
+            for record, grades in graded:
+                record.data = Checked(lower_keys(record.data, "a record"), grades=[grade / top for grade in grades])
 
 
 def _exchange(data: Any) -> Exchange:

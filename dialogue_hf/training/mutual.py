@@ -18,8 +18,8 @@ from ..data.records import Checked, Record
 from ..data.replies import read_replies
 from ..output import tell
 from .arguments import ScriptArguments, Settings
-from .calibration import hold_out_for_calibration, top_grade
-from .mixing import Mixed, chat_key, compose, is_log, labelled_source, log_source
+from .calibration import hold_out_for_calibration
+from .mixing import Mixed, chat_key, compose, is_log, labelled_source, log_source, scale_grades
 from .splits import Split, read_splits, sample_training, split_paths, whole_split
 from .wrong_replies import KINDS
 
@@ -109,6 +109,7 @@ def _answer(record: Any) -> int | None:
 def draw_training(splits: dict[str, Split], settings: Settings) -> None:
     """Sample the training records, and make any wrong replies for them."""
     script = settings.script
+    scale_grades([record for name in ("train", "dev") if name in splits for record in splits[name].records])
     if script.wrong_replies or any(isinstance(r, Mixed) for split in splits.values() for r in split.records):
         compose(splits, script, settings.training.seed)
     else:
@@ -116,12 +117,11 @@ def draw_training(splits: dict[str, Split], settings: Settings) -> None:
 
 
 def prepare_fit(splits: dict[str, Split], config: Any) -> None:
-    """Training outdates a calibration. A model that learns `fit` gets chats for a new one, and the data's top grade."""
+    """Training outdates a calibration. A model that learns `fit` gets chats for a new one."""
     if "train" in splits:
         config.fit_scale, config.fit_shift = None, 0.0
         vars(config).pop("blended_with", None)  # from the saved default ranker, training takes the NLI half
         if config.fit_weight:
-            config.top_grade = config.top_grade or top_grade(splits["train"].records)
             hold_out_for_calibration(splits)
 
 

@@ -37,6 +37,8 @@ def whole_split(source: str, records: Iterable[Record]) -> Split:
 
 def together(parts: Sequence[Split]) -> Split:
     records = [record for part in parts for record in part.records]
+    for position, record in enumerate(records):  # it stands in for a missing id
+        record.position = position
     return dataclasses.replace(parts[0], records=records, further=[part.first for part in parts[1:]])
 
 

@@ -59,8 +59,9 @@ class WrongReplies:
         """Return up to `count` replies, of kinds drawn from the list. None repeats a right or `present` one."""
         made: list[str] = []
         choices, taken = self._choices(exchange), {bare_text([text]) for text in (*exchange.right, *present)}
-        for kind in self.draw.sample(list(kinds), len(kinds)):
-            if len(made) < count and (fresh := [text for text in choices[kind] if bare_text([text]) not in taken]):
-                made.append(self.draw.choice(fresh))
-                taken.add(bare_text(made[-1:]))
+        for _ in range(count):  # a short list is gone through again
+            for kind in self.draw.sample(list(kinds), len(kinds)) if len(made) < count else ():
+                if len(made) < count and (fresh := [text for text in choices[kind] if bare_text([text]) not in taken]):
+                    made.append(self.draw.choice(fresh))
+                    taken.add(bare_text(made[-1:]))
         return made

@@ -87,7 +87,9 @@ def _rank_tab(pipe: Any) -> None:
             decision = decide(dialogue, candidates)
         except ValueError as error:
             return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), ""
-        rows = [[entry["score"], entry["fit"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking]
+        rows = [
+            [entry["score"], entry["fit"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking
+        ]
         note = "Some text was cut to fit the model." * any(entry["truncated"] for entry in decision.ranking)
         # The cells hold numbers, which sort as numbers, and only look like percentages.
         table = pd.DataFrame(rows, columns=RANKING_COLUMNS).style.format("{:.1%}", ["Score", "Fit"], na_rep="")

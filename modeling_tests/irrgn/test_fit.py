@@ -121,6 +121,7 @@ def test_system_messages_are_context_by_a_flag_and_else_left_out_with_one_word()
         ({"labels": [True, False, False]}, [1, 0, 0]),
         ({"labels": ["urgent"], "label": 1}, [0, 1, 0]),
         ({"label": " ", "grades": ""}, None),
+        ({"labels": ["billing"]}, None),
     ],
 )
 def test_labels_as_people_write_them(fields, grades):
@@ -143,8 +144,8 @@ def test_unclear_labels_are_refused(fields, message):
 
 
 def test_the_loss_takes_several_none_and_graded_answers():
-    pipe = ranker(top_grade=2.0)
-    output = pipe.model(**pipe.processor([{**RECORD, "grades": [2, 0, 1]}, {**RECORD, "label": []}]), output_fit=True)
+    pipe = ranker()
+    output = pipe.model(**pipe.processor([{**RECORD, "grades": [1, 0, 0.5]}, {**RECORD, "label": []}]), output_fit=True)
     ranking = -(torch.tensor([2, 0, 1]) / 3 * output.logits[0].log_softmax(0)).sum() / 2
     alone = torch.nn.functional.binary_cross_entropy_with_logits(
         output.fit_logits, torch.tensor([[1, 0, 0.5], [0] * 3])
@@ -167,3 +168,14 @@ def test_a_tie_earns_the_mean_over_all_orders(rows):
     assert precisions[0] == pytest.approx(average_precision_score(grades > 0, orders[0]))
     assert found["map"] == pytest.approx(np.mean(precisions))
     assert found["ndcg"] == pytest.approx(ndcg_score([grades], [scores]))
+
+
+def test_context_and_instructions_in_other_shapes_are_read_or_named():
+    pipe, system = ranker(system_as_context=True), {"role": "system", "content": "no tea"}
+    pair = {"prompt": [system, {"role": "user", "content": "hi"}], "chosen": "yes", "rejected": "no"}
+    plain = {"dialogue": ["hi"], "candidates": ["yes", "no"]}
+    expected = pipe({**plain, "context": "no tea"})
+    assert pipe(pair) == pipe({**plain, "system": [system]}) == expected
+    assert pipe({**plain, "context": [{"page_content": "no"}, None, "tea"]}) == expected
+    with pytest.warns(UserWarning, match="not text"):
+        assert pipe({**plain, "context": {"user_id": 7}}) == pipe(plain)

@@ -136,3 +136,11 @@ def test_score_takes_several_none_and_graded_answers(cli, tmp_path):
         "ndcg",
     ]
     assert dhf.score(run, dhf.read_replies(gold)) == json.loads(result.out)
+
+
+def test_predict_takes_the_options_about_context_and_refuses_others(nli_encoder):
+    pipe, chat = dhf.load(nli_encoder), [{"role": "system", "content": "tea"}, {"role": "user", "content": "hello"}]
+    expected = pipe.predict([({"dialogue": "hello", "context": "tea"}, "no")], show_progress_bar=False)
+    assert pipe.predict([(chat, "no")], system_as_context=True) == expected
+    with pytest.raises(TypeError, match="no option 'threshold'"):
+        pipe.rank("hello", ["no"], threshold=0.5)

@@ -14,8 +14,9 @@ from tiny import SAMPLES, write_lines
 import dialogue_hf as dhf
 from dialogue_hf.data.options import TicketOptions
 from dialogue_hf.training.calibration import platt
-from dialogue_hf.training.mixing import add_wrong_replies, even_sample, labelled_source, log_source
+from dialogue_hf.training.mixing import add_wrong_replies, even_sample, labelled_source, log_source, scale_grades
 from dialogue_hf.training.wrong_replies import Exchange, WrongReplies
+from irrgn_hf.items import read_grades, read_item
 
 LABELLED = SAMPLES / "replies" / "train.jsonl"
 OURS = Exchange("ours", ["Good morning", "My parcel never came"], ["Let me look for it"])
@@ -38,6 +39,7 @@ def test_each_kind_of_wrong_reply_is_what_it_says():
     assert {text.split()[0] for text in made["similar"]} == {"parcel"}
     assert {text.split()[0] for text in made["other"]} == {"parcel", "weather"}
     assert maker.make(OURS, ["echo", "echo"], 5) == [OURS.turns[1]]
+    assert len(set(maker.make(OURS, ["other"], 5))) == 5
 
 
 def test_made_replies_keep_the_grades_the_context_and_the_speaker_tags_alike():
@@ -77,7 +79,9 @@ def test_platt_scaling_finds_the_line_that_made_the_labels():
 
 def test_chat_cpu_learns_from_logs_alone_to_reject_an_empty_reply(nli_encoder, tmp_path):
     flags = f"--model_name_or_path {nli_encoder} --output_dir {tmp_path}/m --validation_split 0.2 --max_steps 30"
-    flags += f" --logs {write_lines(tmp_path / 'logs.jsonl', logs())} --learning_rate 3e-3 --wrong_replies empty"
+    flags += (
+        f" --logs {write_lines(tmp_path / 'logs.jsonl', logs())} {LABELLED} --learning_rate 3e-3 --wrong_replies empty"
+    )
     results = run_mutual.main(["chat_cpu", *flags.split()])
     assert results["calibration_samples"] > 0
     assert results["eval_map"] > 0.9
@@ -94,8 +98,29 @@ def test_the_command_mixes_graded_records_with_logs(cli, encoder, tmp_path):
     assert "labelled records of" in result.err
     assert "replies in the logs of" in result.err
     config = json.loads((tmp_path / "m" / "config.json").read_text())
-    assert (config["top_grade"], config["fit_weight"]) == (3, 1)
+    assert config["fit_weight"] == 1
     assert config["fit_scale"] > 0
     dhf.export(tmp_path / "m", tmp_path / "onnx")
     expected, found = (dhf.load(tmp_path / name).fit_logits(graded[:1])[0] for name in ("m", "onnx"))
     assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_graded_source_leaves_plain_answers_a_perfect_fit(tmp_path):
+    record = {"dialogue": "hi", "candidates": ["a", "b"]}
+    files = {
+        "stars": [{"Grades": [4, 1]}, {"label": 1}],
+        "marks": [{"grades": [0, 2]}],
+        "shares": [{"grades": [0.5, 0]}],
+    }
+    paths = [write_lines(tmp_path / f"{name}.jsonl", [record | row for row in rows]) for name, rows in files.items()]
+    scale_grades(records := [record for path in paths for record in labelled_source(path).records])
+    assert [read_grades(record.data, 2) for record in records] == [[1, 0.25], [0, 1], [0, 1], [0.5, 0]]
+
+
+def test_a_log_keeps_its_context_and_its_system_message():
+    turns = [("system", "be kind"), ("user", "hi"), ("assistant", "hello")]
+    chat = {"messages": [{"role": role, "content": text} for role, text in turns], "context": "no refunds"}
+    records = log_source([chat], TicketOptions()).records
+    add_wrong_replies(records, records, ["echo"], 2, random.Random(0))
+    item = read_item(records[0].data)
+    assert (item.turns, item.context, item.instructions) == (["hi"], "no refunds", ["be kind"])
