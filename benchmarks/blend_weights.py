@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 import dialogue_hf as dhf
 from dialogue_hf.data.options import TicketOptions
-from dialogue_hf.inference.blend import WEIGHTS
+from dialogue_hf.inference.blend import WEIGHTS, blend
 from dialogue_hf.training.mixing import add_wrong_replies, labelled_source, log_source
 from irrgn_hf.items import read_grades, read_item
 
@@ -29,25 +31,44 @@ def examples(data: Path) -> dict[str, list[Any]]:
     return {name: [record.data for record in records] for name, records in found.items()}
 
 
-def signals_of(pipe: Any, record: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return (candidates, signals) and the grades."""
-    (signals,) = pipe.signals([pipe.preprocess(record)])
-    grades = read_grades(record, len(read_item(record).candidates))
-    return np.stack([signals[name].numpy() for name in WEIGHTS], axis=1), np.array(grades)
+def fit(signals: dict[str, Tensor], right: Tensor, sizes: Tensor) -> dict[str, dict[str, float]]:
+    """Minimise the cross-entropy. A record's right reply weighs as much as its wrong ones together."""
+    weights = {part: {name: torch.tensor(0.1, requires_grad=True) for name in each} for part, each in WEIGHTS.items()}
+    flat = [weight for part in weights.values() for weight in part.values()]
+    optimizer = torch.optim.LBFGS(flat, max_iter=500, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        value = binary_cross_entropy_with_logits(blend(signals, weights), right, 1 + right * (sizes - 2))
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    return {part: {name: round(weight.item(), 2) for name, weight in each.items()} for part, each in weights.items()}
+
+
+def report(rows: dict[str, list[tuple[dict[str, Tensor], Tensor]]]) -> None:
+    signals, grades = zip(*(row for each in rows.values() for row in each), strict=True)
+    sizes = torch.cat([torch.full_like(each, len(each)) for each in grades])
+    print(
+        weights := fit(
+            {name: torch.cat([each[name] for each in signals]) for name in signals[0]}, torch.cat(grades), sizes
+        )
+    )
+    for name, each in rows.items():
+        print(name, "R@1", np.mean([right[blend(found, weights).argmax()] for found, right in each]))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of mutual, mutual_plus and sgd")
-    pipe, sources = dhf.load(device="cpu"), examples(parser.parse_args(argv).data)
-    rows = {name: [signals_of(pipe, record) for record in records] for name, records in sources.items()}
-    values, right = (
-        np.concatenate(part) for part in zip(*(row for each in rows.values() for row in each), strict=True)
-    )
-    line = LogisticRegression(C=100, class_weight="balanced").fit(values, right)
-    print(dict(zip(WEIGHTS, line.coef_[0].round(2).tolist(), strict=True)), line.intercept_[0].round(2))
-    for name, each in rows.items():
-        print(name, "R@1", np.mean([grades[line.decision_function(signals).argmax()] for signals, grades in each]))
+    sources, pipe = examples(parser.parse_args(argv).data), dhf.load(device="cpu")
+
+    def row(record: Any) -> tuple[dict[str, Tensor], Tensor]:
+        grades = read_grades(record, len(read_item(record).candidates))
+        return pipe.signals([pipe.preprocess(record)])[0], torch.tensor(grades)
+
+    report({name: list(map(row, records)) for name, records in sources.items()})
 
 
 if __name__ == "__main__":

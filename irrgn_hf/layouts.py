@@ -157,13 +157,14 @@ class Layouts:
 
     def _fit_pair(self, turns: list[Tokens], options: list[Tokens]) -> tuple[Row, list[Tokens], Placed]:
         """Cut the text so that the dialogue fits beside each option. Both come back with their separators."""
-        room = self.limit - 2 - self.middle - len(self.context)
+        context = [[*self.context, self.sep]] if self.context else []  # so that it is not taken for something said
+        room = self.limit - 2 - self.middle - sum(map(len, context))
         cap = room - min(_newest_size(turns), self.dialogue_limit, room // 2)
         reserved = min(cap, self.reply_room or max(map(len, options)))
         kept = newest_tokens(turns, min(room - reserved, self.dialogue_limit))
         if self.reply_room:
             cap = room - sum(map(len, kept))
-        spans = [_span(turn, utterance_ids=index) for index, turn in enumerate(self._after_context(kept))]
+        spans = [_span(turn, utterance_ids=index) for index, turn in enumerate(context + kept)]
         dialogue = _join([*spans, _span([self.sep] * self.middle)])
         truncated = [kept != turns or len(option) > cap for option in options]
         return dialogue, [[*option[:cap], self.sep] for option in options], Placed([], len(spans), truncated)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,9 +15,12 @@ from irrgn_hf.items import untagged
 
 from .vectors import text_vectors
 
-# The log odds that a reply fits are SHIFT plus these times its signals. `benchmarks.blend_weights` fits them.
-WEIGHTS = {"nli": 0.3, "dialogue": 3.0, "last_turn": 2.0, "copied": -1.0}
-SHIFT = -1.0
+# A reply fits if it is consistent and on the topic. Each has log odds that are a sum of signals, and the two
+# probabilities are multiplied: so a nearer topic cannot buy off a contradiction. `benchmarks.blend_weights` fits them.
+WEIGHTS = {
+    "consistent": {"nli": 0.19, "copied": -1.93, "one": 1.05},
+    "on_topic": {"dialogue": 4.75, "last_turn": 9.23, "copied": -3.43, "one": -1.65},
+}
 LOWEST, RULED_OUT = -15.0, -20.0
 TOPIC_TURNS, MOST_CHARACTERS = 4, 5000
 ECHO_SHARE, FEWEST_WORDS = 0.8, 4
@@ -66,6 +69,15 @@ def _texts(features: Features) -> tuple[list[str], list[str]]:
     return [turn for turn in turns if turn] or [""], replies
 
 
+def blend(signals: Mapping[str, Tensor], weights: Mapping[str, Mapping[str, Any]] = WEIGHTS) -> Tensor:
+    """Return the log odds that each reply fits."""
+    values = {**signals, "one": torch.ones_like(signals["nli"])}
+    odds = [torch.stack([weight * values[name] for name, weight in part.items()]).sum(0) for part in weights.values()]
+    log_fit = torch.nn.functional.logsigmoid(torch.stack(odds)).sum(0)
+    logits = log_fit - (-log_fit.expm1()).log()
+    return logits.clamp(LOWEST, -LOWEST).masked_fill(signals["ruled_out"], RULED_OUT)
+
+
 class BlendedRanker(ResponseSelectionPipeline):
     """Its model is the NLI classifier, whose config names the sentence encoder in `blended_with`."""
 
@@ -97,8 +109,7 @@ class BlendedRanker(ResponseSelectionPipeline):
     def model_outputs(self, features: Sequence[Features]) -> list[dict[str, Any]]:
         outputs = []
         for item, signals in zip(features, self.signals(features), strict=True):
-            logits = torch.stack([weight * signals[name] for name, weight in WEIGHTS.items()]).sum(0) + SHIFT
-            logits = logits.clamp(min=LOWEST).masked_fill(signals["ruled_out"], RULED_OUT)
+            logits = blend(signals)
             outputs.append(
                 {"logits": logits, "features": item} | ({"fit_logits": logits} if self.model.config.has_fit else {})
             )

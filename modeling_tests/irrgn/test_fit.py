@@ -91,7 +91,7 @@ def test_context_is_read_however_long_the_dialogue(layout):
 def test_a_long_context_keeps_to_its_budget_and_is_marked_as_cut():
     pipe = ranker(max_length=128, max_context_length=10)
     features = pipe.processor.encode({**RECORD, "context": LONG})
-    assert features["length"] == pipe.processor.encode(RECORD)["length"] + 10
+    assert features["length"] == pipe.processor.encode(RECORD)["length"] + 10 + 1  # and its separator
     assert all(features["truncated"])
     with pytest.raises(ValueError, match="leaves too little"):
         pipe(RECORD, max_context_length=120)
