@@ -62,7 +62,9 @@ class CrossEncoderMethods:
                 f"predict and rank have no option {unknown[0]!r}. To use a threshold, compare their scores."
             )
         pipe = self.with_options(**options) if options else self
-        scores = (activation_fn or torch.sigmoid)(pipe._pair_logits([inputs] if is_one else list(inputs), batch_size))
+        scores: Any = (activation_fn or torch.sigmoid)(
+            pipe._pair_logits([inputs] if is_one else list(inputs), batch_size)
+        )
         if convert_to_numpy and not convert_to_tensor:
             scores = scores.numpy()
         return scores[0] if is_one else scores if convert_to_numpy or convert_to_tensor else list(scores)
@@ -95,7 +97,8 @@ class CrossEncoderMethods:
         """Return `{"corpus_id", "score"}` for each document, best first, where the score is its `fit`."""
         if isinstance(documents, str):
             raise ValueError("The documents are one string. Give a list of them.")
-        scores = self.predict([(query, each) for each in documents], **options | {"convert_to_tensor": True}).tolist()
+        options["convert_to_tensor"] = True
+        scores = self.predict([(query, each) for each in documents], **options).tolist()
         results = [
             {"corpus_id": index, "score": score} | ({"text": document} if return_documents else {})
             for index, (score, document) in enumerate(zip(scores, documents, strict=True))

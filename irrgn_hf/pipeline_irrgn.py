@@ -56,7 +56,8 @@ class ResponseSelectionPipeline(CrossEncoderMethods, DialoguePipeline):
         features = model_outputs["features"]
         texts, truncated = features["candidates"], features["truncated"]
         row = model_outputs["logits"][: len(texts)].double()
-        logits, scores, fits = row.tolist(), row.softmax(dim=0).tolist(), [None] * len(texts)
+        logits, scores = row.tolist(), row.softmax(dim=0).tolist()
+        fits: list[Any] = [None] * len(texts)
         if threshold is not None or "fit_logits" in model_outputs:
             fits = self._own_logits(model_outputs, threshold is not None).double().sigmoid().tolist()
         return [
@@ -87,7 +88,7 @@ class ResponseSelectionPipeline(CrossEncoderMethods, DialoguePipeline):
         rows: list[list[float]] = []
         encoded = (self.preprocess(record, position) for position, record in enumerate(records))
         for features in windows(encoded, lambda item: item["length"]):
-            found = {}
+            found: dict[int, Any] = {}
             for batch in self.batches(features, batch_size, None):
                 found.update(zip(batch, self.model_outputs([features[index] for index in batch]), strict=True))
             rows += [self._own_logits(found[index]).tolist() for index in range(len(features))]

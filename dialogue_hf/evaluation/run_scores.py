@@ -52,7 +52,8 @@ def _pooled_auc(entries: list[Record], grades: list[list[float]]) -> Scores:
     """How well `fit` tells right from wrong replies across all records. It is one value, and no item's."""
     from sklearn.metrics import roc_auc_score  # it takes a second to import
 
-    fits, right = [entry.read(option_fits) for entry in entries], np.concatenate(grades) > 0
+    fits: list[Any] = [entry.read(option_fits) for entry in entries]
+    right = np.concatenate(grades) > 0
     return {} if None in fits or right.all() else {"auc": np.array([roc_auc_score(right, np.concatenate(fits))])}
 
 

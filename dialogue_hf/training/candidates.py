@@ -70,7 +70,7 @@ def train_reranker(
     )
     prepare_fit(splits, model.config)
     data = encode_splits(splits, processor, "Give it 'label' (an index) or 'answers' (a letter).")
-    grades = [
+    grades: list[Any] = [
         record.read(lambda data: read_grades(data, len(read_item(data).candidates))) for record in splits["dev"].records
     ]
     if not any(map(any, grades)):
