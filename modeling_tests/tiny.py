@@ -144,6 +144,13 @@ def approx(value, tolerance=1e-4):
     return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
 
 
+def without_fit(value):
+    """Nested results as the first release gave them."""
+    if isinstance(value, dict):
+        return {key: without_fit(item) for key, item in value.items() if key != "fit"}
+    return list(map(without_fit, value)) if isinstance(value, list) else value
+
+
 def write_lines(path, records):
     path.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), encoding="utf-8")
     return path

@@ -99,4 +99,4 @@ def test_a_huge_turn_is_cut_before_it_is_tokenized(kind, monkeypatch):
     )
     expected, tokenize = processor.encode(small), processor._plain._token_ids
     monkeypatch.setattr(processor._plain, "_token_ids", lambda texts: sizes.extend(map(len, texts)) or tokenize(texts))
-    assert (processor.encode(huge), max(sizes) < 20_000) == (expected, True)
+    assert (processor.encode(huge) | {"turns": None}, max(sizes) < 20_000) == (expected | {"turns": None}, True)

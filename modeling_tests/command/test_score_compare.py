@@ -38,8 +38,9 @@ def gold(tmp_path):
 )
 def test_score_reads_a_leaderboard(text, cli, write, gold):
     scores = json.loads(cli("score", write("run.tsv", text), gold, "--json").out)
-    assert scores == {"recall_at_1": 0.5, "recall_at_2": 0.75, "mrr": 2.75 / 4}
-    assert "R@2  0.7500  (4 items, higher is better)" in cli("score", write("run.tsv", text), gold).out
+    assert scores.pop("ndcg") == pytest.approx((2 + 1 / np.log2(3) + 1 / np.log2(5)) / 4)
+    assert scores == {"recall_at_1": 0.5, "recall_at_2": 0.75, "mrr": 2.75 / 4, "map": 2.75 / 4}
+    assert "R@2   0.7500  (4 items, higher is better)" in cli("score", write("run.tsv", text), gold).out
 
 
 def test_score_reads_both_outputs_of_rank(cli, checkpoints, gold, tmp_path):

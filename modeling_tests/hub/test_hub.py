@@ -11,7 +11,7 @@ from dialogue_examples import run_dialeval, run_mutual
 from fastapi.testclient import TestClient
 from huggingface_hub import HfApi, ModelCard, snapshot_download
 from stranger import as_stranger
-from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, ROOT, approx, make_model, make_pipeline, write_lines
+from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, ROOT, approx, make_model, make_pipeline, without_fit, write_lines
 from transformers.dynamic_module_utils import get_imports
 
 from dialogue_cli.parser import build_parser
@@ -106,7 +106,7 @@ def test_a_checkpoints_code_needs_only_torch_and_transformers(kind, checkpoints)
 )
 def test_checkpoints_of_every_released_format_give_their_stored_outputs(folder):
     stored = json.loads((folder / "outputs.json").read_text())
-    assert load_pipeline(str(folder), choose_device("cpu"))(stored["inputs"]) == approx(stored["outputs"])
+    assert without_fit(load_pipeline(str(folder), choose_device("cpu"))(stored["inputs"])) == approx(stored["outputs"])
 
 
 def test_each_published_metric_loads_and_its_page_computes_its_cards_example(hub, cli, tmp_path):

@@ -62,7 +62,7 @@ def test_every_shape_of_dialogue_gives_the_same_ranking():
         ({"candidates": ["a"] * 10_001}, "limit is 10,000"),
         ({"candidates": None}, "no 'candidates'"),
         ({"options": ["c"]}, "both 'candidates' and 'options'"),
-        *(({"answers": answer}, "names none of its 2 options") for answer in ("C", 2, -1, True, "A,B", 0.5)),
+        *(({"answers": answer}, "names none of its 2 options") for answer in ("C", 2, -1, True, "A,C", 0.5)),
     ],
 )
 def test_a_bad_record_is_named_with_its_remedy(change, message):

@@ -294,7 +294,7 @@ def test_the_label_first_tsv_of_ubuntu_and_douban(text, tmp_path):
     (tmp_path / "test.txt").write_text(text)
     assert dhf.read_replies(tmp_path / "test.txt") == [
         {"id": 0, "dialogue": ['"a', "b"], "candidates": ["no", "yes"], "label": 1},
-        {"id": 1, "dialogue": ["c"], "candidates": ["x", "y"], "label": [0, 1]},
+        {"id": 1, "dialogue": ["c"], "candidates": ["x", "y"], "grades": [1, 1]},
     ]
 
 

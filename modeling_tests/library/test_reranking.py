@@ -1,6 +1,8 @@
 """The default ranker, and a ranker in other people's code."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,12 +67,15 @@ def test_any_turn_said_again_is_an_echo(turn):
     assert Said(["hi", turn]).rules_out(turn)
 
 
-def test_predict_and_rank_give_what_a_cross_encoder_gives(nli_encoder):
+def test_predict_and_rank_give_what_a_cross_encoder_gives(nli_encoder, tmp_path):
     from sentence_transformers import CrossEncoder
     from sentence_transformers.cross_encoder.evaluation import CrossEncoderRerankingEvaluator
 
     from irrgn_hf.nli import margin_weights
 
+    nli_encoder = str(shutil.copytree(nli_encoder, tmp_path / "nli"))
+    settings = Path(nli_encoder, "tokenizer_config.json")  # the tests' one tokenizer may name a processor by now
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"processor_class": None}))
     ours, theirs = dhf.load(nli_encoder), CrossEncoder(nli_encoder, device="cpu", activation_fn=torch.nn.Sigmoid())
     last, weights = theirs.model.classifier, torch.tensor([margin_weights(theirs.config)])
     last.weight.data, last.bias.data = (weights @ part for part in last.parameters())

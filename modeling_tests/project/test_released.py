@@ -11,7 +11,7 @@ from argparse import Namespace
 import pytest
 import yaml
 from stranger import as_stranger
-from tiny import FIXTURES, ITEMS, KINDS, approx, read_lines, write_lines
+from tiny import FIXTURES, ITEMS, KINDS, approx, read_lines, without_fit, write_lines
 
 import dialogue_hf as dhf
 from dialogue_cli.parser import build_parser
@@ -106,7 +106,7 @@ assert all(type(pipe).__module__.startswith("transformers_modules") for pipe in 
 answer = [pipes[folder](records) for folder, records in {inputs}.items()]"""
     assert as_stranger(code, tmp_path) == approx(expected)
     assert as_stranger("import irrgn_hf, dialogue_bert_hf\n" + code, tmp_path, hidden=[]) == approx(expected)
-    assert [dhf.load(folder)(records) for folder, records in inputs.items()] == approx(expected)
+    assert without_fit([dhf.load(folder)(records) for folder, records in inputs.items()]) == approx(expected)
 
 
 def test_an_export_gives_its_stored_outputs(stored):

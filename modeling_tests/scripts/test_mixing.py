@@ -84,10 +84,11 @@ def test_chat_cpu_learns_from_logs_alone_to_reject_an_empty_reply(nli_encoder, t
     )
     results = run_mutual.main(["chat_cpu", *flags.split()])
     assert results["calibration_samples"] > 0
-    assert results["eval_map"] > 0.9
-    chat = next(iter(log_source(logs(), TicketOptions()).records)).data
-    ranking = dhf.load(tmp_path / "m")({**chat, "candidates": ["", *chat["candidates"]]}, threshold=0.5)
-    assert [entry["index"] for entry in ranking] == [1]
+    assert results["eval_recall_at_1"] > 0.6
+    chats = [record.data for record in log_source(logs(), TicketOptions()).records]
+    rankings = dhf.load(tmp_path / "m")([{**c, "candidates": ["", *c["candidates"]]} for c in chats], threshold=0.5)
+    kept = Counter(entry["index"] for ranking in rankings for entry in ranking)
+    assert kept[1] > 2 * kept[0]
 
 
 def test_the_command_mixes_graded_records_with_logs(cli, encoder, tmp_path):

@@ -62,6 +62,7 @@ def test_one_run_scores_both_dev_sets_as_score_does(versions, encoder, tmp_path,
     results = run_mutual.main([*versions, "--model_name_or_path", encoder, "--output_dir", str(out)])
     assert "eval_safe_recall_at_1" not in results
     scored = json.loads(cli("score", out / "variant_predictions.tsv", tmp_path / "plus" / "dev.jsonl", "--json").out)
+    del scored["map"], scored["ndcg"]
     assert len(scored) == 5
     assert scored == pytest.approx({name: results[f"variant_{name}"] for name in scored})
 

@@ -156,7 +156,7 @@ def test_flags_override_a_recipe_and_a_typing_error_in_one_is_named(tmp_path):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_bundled_recipe_runs(recipe, encoder, tmp_path):
-    script = run_mutual if recipe.startswith("mutual") else run_dialeval
+    script = run_mutual if recipe.startswith(("mutual", "chat")) else run_dialeval
     flags = ["--model_name_or_path", encoder, "--output_dir", str(tmp_path), "--max_length", "128", "--max_steps", "1"]
     assert script.main([recipe, *flags, "--bf16", "false", "--disable_tqdm", "true"])["eval_loss"] > 0
 
