@@ -25,6 +25,12 @@ from dialogue_hf.inference import checks, loading  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+SLOWEST = ("test_docs", "test_hub", "test_onnx", "test_distributed", "test_benchmarks", "test_released")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: SLOWEST.index(item.path.stem) if item.path.stem in SLOWEST else len(SLOWEST))
 
 
 @pytest.fixture(scope="session")

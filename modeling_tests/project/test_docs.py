@@ -83,7 +83,8 @@ def checkout(tmp_path, monkeypatch):
             (folder := Path("data", corpus, split)).mkdir(parents=True)
             for item in read_lines((SAMPLES / "replies" / f"{split}.jsonl").read_text()):
                 (folder / f"{item['id']}.txt").write_text(json.dumps(item))
-    Path("data/dbdc3").symlink_to(SAMPLES / "helpdesk_en")
+    for corpus in ("dbdc3", "sgd"):
+        Path("data", corpus).symlink_to(SAMPLES / "helpdesk_en")
     for name, split in (("train", "train"), ("dev", "dev"), ("test", "dev")):
         Path(f"{name}_en.json").symlink_to(SAMPLES / "helpdesk_en" / f"{split}.json")
     Path("runs").mkdir()
