@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/quickstart
 RECIPE ?= $(if $(DATA),mutual_cpu,$(if $(ARGS),mutual_small))
-SOURCE := irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks
+SOURCE := dialogue_common irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks
 
-.PHONY: run test test-scatter ablation benchmark mirror
+.PHONY: run test test-scatter ablation benchmark
 
 # Rank some replies, and write a report on the sample tickets. With DATA (a MuTual folder) or RECIPE, first train
 # the ranker; ARGS are more flags for that.
@@ -36,10 +36,6 @@ ablation: .venv/.base
 benchmark: .venv/.base
 	$(BIN)/pip install -c constraints.txt -e ".[benchmark]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)
-
-# A checkpoint carries one package's files, so both packages hold the common ones. Edit those in irrgn_hf.
-mirror:
-	cp irrgn_hf/common_*.py dialogue_bert_hf/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

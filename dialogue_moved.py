@@ -12,6 +12,11 @@ from typing import Any
 
 # An old module, and the modules that now hold its names. A package has none of its own.
 MOVED: dict[str, tuple[str, ...]] = {
+    **{
+        f"{package}.common_{name}": (f"dialogue_common.common_{name}",)
+        for package in ("irrgn_hf", "dialogue_bert_hf")
+        for name in ("code", "configuration", "deberta", "messages", "modeling", "pipeline", "processing")
+    },
     "dialogue_bert_hf.report": ("dialogue_hf.reports.report",),
     "dialogue_bert_hf.transcripts": ("dialogue_hf.data.transcripts",),
     "dialogue_cli.analysis_formats": ("dialogue_hf.reports.formats",),
@@ -40,10 +45,11 @@ MOVED: dict[str, tuple[str, ...]] = {
     "dialogue_cli.training.splits": ("dialogue_hf.training.splits",),
     "dialogue_cli.training.tuning": ("dialogue_hf.training.tuning",),
     "dialogue_cli.training.vector_cache": ("dialogue_hf.training.vector_cache",),
+    "dialogue_hf.data.corpora": ("dialogue_benchmarks.corpora",),
     "hub_cards.demo": ("dialogue_hf.web.demo",),
     "hub_cards.loading": ("dialogue_hf.inference.loading",),
     "hub_cards.stock_classifier": ("dialogue_hf.inference.stock_classifier",),
-    "irrgn_hf.deberta_attention": ("irrgn_hf.common_deberta",),
+    "irrgn_hf.deberta_attention": ("dialogue_common.common_deberta",),
     "irrgn_hf.drawing": ("dialogue_hf.reports.drawing",),
     "irrgn_hf.explanation": ("dialogue_hf.inference.explanation",),
 }

@@ -17,11 +17,12 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=[
-        *find_packages(include=["irrgn_hf*", "dialogue_bert_hf*", "hub_cards*", "dialogue_hf*", "dialogue_cli*"]),
+        *find_packages(include=["irrgn_hf*", "dialogue_*", "hub_cards*"]),
+        "dialogue_benchmarks",
         "dialogue_examples",
     ],
     py_modules=["dialogue_moved"],
-    package_dir={"dialogue_examples": "examples"},
+    package_dir={"dialogue_benchmarks": "benchmarks", "dialogue_examples": "examples"},
     package_data={
         "": ["py.typed"],
         "dialogue_hf": ["*/*.html", "*/*.css", "*/*.js", "*/*.yaml"],

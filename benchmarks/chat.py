@@ -16,7 +16,6 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import dialogue_hf as dhf
-from dialogue_hf.data.corpora import read_ddpp, read_wmt
 from dialogue_hf.data.options import TicketOptions
 from dialogue_hf.evaluation.significance import interval
 from dialogue_hf.inference.loading import SENTENCE_ENCODERS
@@ -25,6 +24,7 @@ from hub_cards import BLEND, DEFAULT_RANKER
 from irrgn_hf.metrics.ranking import recall_at_k
 
 from .chat_baselines import Scores, cosine, next_sentence
+from .corpora import read_ddpp, read_wmt
 
 Records = list[dict[str, Any]]
 BINS, SUPPORT_REPLIES = 10, 200

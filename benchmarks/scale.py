@@ -18,10 +18,10 @@ from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
-from dialogue_hf.data.corpora import read_wmt
 from dialogue_hf.data.options import TicketOptions
 from dialogue_hf.data.tickets import read_tickets
 
+from .corpora import read_wmt
 from .timing import measure
 
 

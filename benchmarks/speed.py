@@ -22,7 +22,6 @@ import numpy as np
 import torch
 from transformers.utils import logging
 
-from dialogue_hf.data.corpora import read_maia
 from dialogue_hf.data.records import read_records
 from dialogue_hf.inference.onnx_export import export
 from dialogue_hf.inference.precision import BF16, VNNI, cpu_has
@@ -32,6 +31,7 @@ from irrgn_hf.metrics.ranking import item_scores
 
 from . import check_contenders
 from . import contenders as c
+from .corpora import read_maia
 
 TURN_ENCODER, BASE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 TURN_SETTINGS = {"max_length": 128, "turn_pooling": "mean"}  # those of the CPU recipes

@@ -26,11 +26,12 @@ import torch
 
 import dialogue_hf as dhf
 from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
-from dialogue_hf.data.corpora import read_star, read_wmt
 from dialogue_hf.training import replies
 from dialogue_hf.training.reply_logs import Texts, divide, reply_places
 from dialogue_hf.training.reply_scores import bank_table, confidence, measure_replies
 from dialogue_hf.training.verdicts import reply_verdict, result_lines
+
+from .corpora import read_star, read_wmt
 
 KEPT = Path("runs/suggestions")
 GRAPH = {"scorer": True, "relational_reasoner": True, "comparator_before": True, "comparator_after": True}

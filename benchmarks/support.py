@@ -26,7 +26,6 @@ import dialogue_hf as dhf
 from dialogue_bert_hf.checks import Check, Signal, risk_of
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.judging import Judge
-from dialogue_hf.data.corpora import read_maia, read_uss, read_wmt
 from dialogue_hf.data.options import LabelledTicketOptions
 from dialogue_hf.evaluation.agreement import auc, measure_systems
 from dialogue_hf.inference.checks import NLI_MODELS, read_checks
@@ -35,6 +34,8 @@ from dialogue_hf.output import open_output, replacing
 from dialogue_hf.training import few_labels
 from dialogue_hf.training.verdicts import result_lines, verdict
 from hub_cards.model_card import with_interval
+
+from .corpora import read_maia, read_uss, read_wmt
 
 KEPT, TAUGHT = Path("runs/support"), Path("runs/taught")
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any
 
+from dialogue_common.common_configuration import EncoderWrapperConfig
+
 from .checks import Check
-from .common_configuration import EncoderWrapperConfig
 from .dialogues import DCH2_CRITERIA, DCH2_LABELS, DCH2_SCALE, MAX_CLASSES
 
 

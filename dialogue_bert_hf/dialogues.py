@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .common_messages import MAX_UTTERANCES, MESSAGE_LISTS, SIDES, read_message, sender_key, turn_text  # noqa: F401
-from .common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, is_row, lower_keys, once
+from dialogue_common.common_messages import MAX_UTTERANCES, MESSAGE_LISTS, SIDES, read_message, sender_key, turn_text  # noqa: F401
+from dialogue_common.common_processing import MAX_TURNS, as_list, as_text, check_size, is_list, is_row, lower_keys, once
 
 SENDERS = ("customer", "helpdesk")
 CHAT_ROLES = SIDES

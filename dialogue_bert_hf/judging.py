@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from dialogue_common.common_deberta import run_deberta, use_planned_attention
+from dialogue_common.common_modeling import pass_slices
+from dialogue_common.common_processing import PlainTokenizer, single_spaced
+
 from .checks import FLOOR, Check, Finding, Signal
-from .common_deberta import run_deberta, use_planned_attention
-from .common_modeling import pass_slices
-from .common_processing import PlainTokenizer, single_spaced
 from .dialogues import SENDERS, Dialogue
 
 SPEAKERS = {"customer": "Customer", "helpdesk": "Agent"}  # as the classifiers read them

@@ -7,8 +7,15 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
+from dialogue_common.common_modeling import (
+    EncoderWrapper,
+    TransformerLayer,
+    ZeroLinear,
+    mask_logits,
+    soft_cross_entropy,
+)
+
 from .checks import FLOOR, feature_count
-from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
 from .configuration_dialogue_bert import (
     DialogueBertChecksConfig,
     DialogueBertConfig,

@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import Tensor
 
+from dialogue_common.common_pipeline import DialoguePipeline
+
 from .checks import Finding, summary_of
-from .common_pipeline import DialoguePipeline
 from .dialogues import SENDERS
 from .judging import RECENT_TURNS
 from .processing_dialogue_bert import DialogueBertProcessor

@@ -3,8 +3,9 @@
 from functools import cached_property
 from typing import Any
 
+from dialogue_common.common_processing import DialogueProcessor, Features, single_spaced
+
 from .checks import Check, dialogue_features, turn_features
-from .common_processing import DialogueProcessor, Features, single_spaced
 from .configuration_dialogue_bert import DialogueBertChecksConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
 from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
 from .judging import Judge

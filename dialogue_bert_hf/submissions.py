@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from .common_processing import MAX_TURNS, as_list, lower_keys
+from dialogue_common.common_processing import MAX_TURNS, as_list, lower_keys
+
 from .dialogues import read_rating
 from .pipeline_dialogue_bert import nugget_distributions, quality_distributions
 

@@ -6,6 +6,8 @@ Importing this package is quick: a function's module, and with it torch, is impo
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import dialogue_moved  # noqa: F401  (keeps old module names working)
+
 if TYPE_CHECKING:
     from .data.plain import read_replies, read_tickets
     from .evaluation.scores import compare, score

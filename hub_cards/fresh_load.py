@@ -11,7 +11,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-HIDDEN = ("irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf", "dialogue_cli", "dialogue_moved")
+HIDDEN = (
+    "dialogue_common",
+    "irrgn_hf",
+    "dialogue_bert_hf",
+    "hub_cards",
+    "dialogue_hf",
+    "dialogue_cli",
+    "dialogue_moved",
+)
 PROGRAM = f"""import json, sys
 sys.modules.update(dict.fromkeys({HIDDEN}))
 from transformers import pipeline

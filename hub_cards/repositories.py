@@ -121,7 +121,7 @@ def metric_repositories(owner: str) -> list[Repository]:
 def _source_files() -> dict[str, Path | bytes]:
     """The library's files. They are found by name, because this package lies below the library."""
     files: dict[str, Path | bytes] = {"dialogue_moved.py": Path(dialogue_moved.__file__)}
-    for package in ("irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf"):
+    for package in ("dialogue_common", "irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf"):
         folder = Path(str(resources.files(package)))
         found = [path for path in sorted(folder.rglob("*.*")) if path.suffix in SOURCE_SUFFIXES]
         files |= {path.relative_to(folder.parent).as_posix(): path for path in found}

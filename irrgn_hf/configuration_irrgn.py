@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .common_configuration import EncoderWrapperConfig
+from dialogue_common.common_configuration import EncoderWrapperConfig
+
 from .safe_replies import compile_pattern
 
 LAYOUTS = ("joint", "pairs", "shared", "separate")

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .common_messages import MESSAGE_LISTS, SENDER_KEYS, TEXT_KEYS
-from .common_processing import INSTRUCTION_ROLES, as_text, is_list, lower_keys
+from dialogue_common.common_messages import MESSAGE_LISTS, SENDER_KEYS, TEXT_KEYS
+from dialogue_common.common_processing import INSTRUCTION_ROLES, as_text, is_list, lower_keys
 
 PASSAGE_KEYS = (*TEXT_KEYS, "page_content")  # the last is LangChain's
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .common_messages import turn_text
-from .common_processing import is_list
+from dialogue_common.common_messages import turn_text
+from dialogue_common.common_processing import is_list
 
 AT_ONCE = 256  # replies to one query that share a record, and so the query's encoding
 # The inputs' other names, and those of `CrossEncoder`'s options that change no score of a model with one label.

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .common_messages import MESSAGE_LISTS, SIDES, read_message, sender_key
-from .common_processing import MAX_TURNS, as_list, as_text, check_size, lower_keys, once
+from dialogue_common.common_messages import MESSAGE_LISTS, SIDES, read_message, sender_key
+from dialogue_common.common_processing import MAX_TURNS, as_list, as_text, check_size, lower_keys, once
+
 from .context import read_background
 from .labels import grades_of, option_index, option_letter, single_answer  # noqa: F401
 from .preferences import split_pair

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from .common_processing import is_list
+from dialogue_common.common_processing import is_list
 
 # Fields that hold a number for each candidate. `labels` is sentence-transformers' name, and yields to an answer.
 GRADE_KEYS = ("grades", "labels")

@@ -9,8 +9,15 @@ from transformers import AutoModelForSequenceClassification
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .common_deberta import run_deberta, use_planned_attention
-from .common_modeling import EncoderWrapper, TransformerLayer, ZeroLinear, mask_logits, soft_cross_entropy
+from dialogue_common.common_deberta import run_deberta, use_planned_attention
+from dialogue_common.common_modeling import (
+    EncoderWrapper,
+    TransformerLayer,
+    ZeroLinear,
+    mask_logits,
+    soft_cross_entropy,
+)
+
 from .configuration_irrgn import IRRGNConfig
 from .nli import NLIHead, margin_weights
 from .overlap import OVERLAP_SIZE

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from .common_pipeline import DialoguePipeline, windows
+from dialogue_common.common_pipeline import DialoguePipeline, windows
+
 from .cross_encoder import CrossEncoderMethods
 from .processing_irrgn import IRRGNProcessor
 

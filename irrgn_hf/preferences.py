@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
-from .common_messages import read_message
-from .common_processing import MAX_TURNS, as_list, as_text, check_size
+from dialogue_common.common_messages import read_message
+from dialogue_common.common_processing import MAX_TURNS, as_list, as_text, check_size
 
 _SPEAKER = re.compile(r"(?:^|\n\n)(Human|Assistant):")  # a whole chat in one string, as in HH-RLHF
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .common_processing import DialogueProcessor, Features, single_spaced
+from dialogue_common.common_processing import DialogueProcessor, Features, single_spaced
+
 from .configuration_irrgn import IRRGNConfig
 from .items import Item, read_grades, read_item, restore_spacing
 from .labels import single_answer

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from .common_modeling import TransformerLayer, ZeroLinear
+from dialogue_common.common_modeling import TransformerLayer, ZeroLinear
+
 from .configuration_irrgn import IRRGNConfig
 
 # Before training, a reply's logit is SCALE times its cosine, and "none of these" counts as a cosine of NONE_COSINE.

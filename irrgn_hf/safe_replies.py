@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .common_processing import single_spaced
+from dialogue_common.common_processing import single_spaced
 
 # A request to repeat. It matches all of MuTual-plus's safe replies, and one other option of its dev set.
 SAFE_REPLY_PATTERN = (

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 PACKAGES = [
+    "dialogue_common",
     "irrgn_hf",
     "dialogue_bert_hf",
     "hub_cards",

@@ -14,7 +14,7 @@ from torch.distributed.fsdp import fully_shard
 from benchmarks import shapes
 from benchmarks.gpu_checks import build
 from benchmarks.parallel_checks import check_sharded
-from irrgn_hf.common_pipeline import DialoguePipeline
+from dialogue_common.common_pipeline import DialoguePipeline
 
 folder = Path(sys.argv[1])
 answered, run_batch = [], DialoguePipeline.run_batch

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas
 
-from irrgn_hf.common_processing import as_text, is_list, single_spaced
+from dialogue_common.common_processing import as_text, is_list, single_spaced
 
 from .frames import read_workbook
 from .records import Record, Source, is_path, open_text, read_records, source_name, suffix_of

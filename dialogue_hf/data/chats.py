@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from dialogue_bert_hf.common_messages import MESSAGE_LISTS, read_message
-from dialogue_bert_hf.common_processing import is_list, lower_keys
 from dialogue_bert_hf.dialogues import turn_list
+from dialogue_common.common_messages import MESSAGE_LISTS, read_message
+from dialogue_common.common_processing import is_list, lower_keys
 
 from ..output import tell
 from .bodies import own_text

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from dialogue_bert_hf.common_messages import MESSAGE_LISTS
-from dialogue_bert_hf.common_processing import is_list
 from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
+from dialogue_common.common_messages import MESSAGE_LISTS
+from dialogue_common.common_processing import is_list
 from irrgn_hf.items import Item, split_dialogue
 
 from .chats import as_ticket

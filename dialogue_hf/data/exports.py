@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 
-from dialogue_bert_hf.common_messages import SIDES
+from dialogue_common.common_messages import SIDES
 
 from ..output import tell
 from .bodies import own_text

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialogue_bert_hf.common_processing import is_list
+from dialogue_common.common_processing import is_list
 
 from .records import MAX_DOCUMENT_BYTES, Record, check_exists
 from .shelf import Shelf, batched

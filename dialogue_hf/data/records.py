@@ -20,7 +20,7 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 
-from irrgn_hf.common_processing import as_records, is_row
+from dialogue_common.common_processing import as_records, is_row
 from irrgn_hf.mutual import item_files
 
 MAX_RECORD_BYTES = 32 * 2**20

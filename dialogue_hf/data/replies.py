@@ -9,8 +9,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from irrgn_hf.common_messages import MESSAGE_LISTS
-from irrgn_hf.common_processing import is_list
+from dialogue_common.common_messages import MESSAGE_LISTS
+from dialogue_common.common_processing import is_list
 from irrgn_hf.items import ANSWER_KEYS, CANDIDATE_KEYS, DIALOGUE_KEYS, PROMPT_KEYS, read_item
 from irrgn_hf.labels import GRADE_KEYS
 from irrgn_hf.mutual import natural_key

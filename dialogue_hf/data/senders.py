@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from dialogue_bert_hf.common_messages import SIDES, sender_key
+from dialogue_common.common_messages import SIDES, sender_key
 
 from .options import TicketOptions
 

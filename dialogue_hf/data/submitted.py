@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from irrgn_hf.common_processing import lower_keys
+from dialogue_common.common_processing import lower_keys
 from irrgn_hf.items import option_index, option_letter
 from irrgn_hf.mutual import leaderboard_id
 

@@ -10,7 +10,7 @@ from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
-from dialogue_bert_hf.common_messages import SIDES, sender_key
+from dialogue_common.common_messages import SIDES, sender_key
 
 from ..terminal import printable
 from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name, suffix_of

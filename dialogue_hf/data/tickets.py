@@ -5,8 +5,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from dialogue_bert_hf.common_messages import MESSAGE_LISTS
-from dialogue_bert_hf.common_processing import MAX_TURNS, is_list
+from dialogue_common.common_messages import MESSAGE_LISTS
+from dialogue_common.common_processing import MAX_TURNS, is_list
 
 from ..output import tell
 from .chats import as_ticket, read_chats  # noqa: F401

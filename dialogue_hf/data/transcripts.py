@@ -5,8 +5,8 @@ import textwrap
 from collections import Counter
 from typing import Any
 
-from dialogue_bert_hf.common_messages import SIDES, sender_key
-from dialogue_bert_hf.common_processing import check_size
+from dialogue_common.common_messages import SIDES, sender_key
+from dialogue_common.common_processing import check_size
 
 from .conventions import CONVENTIONS
 from .options import TicketOptions

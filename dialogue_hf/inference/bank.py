@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from dialogue_bert_hf.dialogues import Dialogue
-from irrgn_hf.common_processing import pad
+from dialogue_common.common_processing import pad
 
 from ..data.banks import read_bank, reply_key
 from ..data.changes import tell_changes

@@ -12,7 +12,7 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
-from irrgn_hf.common_pipeline import windows
+from dialogue_common.common_pipeline import windows
 
 from ..data.records import Record, RecordError, check_exists, paths_of, source_name
 from ..output import model_files, open_output, tell

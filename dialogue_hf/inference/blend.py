@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dialogue_common.common_processing import Features
 from irrgn_hf import ResponseSelectionPipeline
-from irrgn_hf.common_processing import Features
 from irrgn_hf.items import untagged
 
 from .vectors import text_vectors

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dialogue_common.common_modeling import unpadded_passes
 from irrgn_hf import IRRGNConfig, IRRGNOutput, ResponseSelectionPipeline
-from irrgn_hf.common_modeling import unpadded_passes
 from irrgn_hf.nli import margin_weights
 
 PAIRS_PER_PASS = 8

@@ -1,7 +1,6 @@
 """The vectors of single texts in the `separate` layout, and the file that keeps them for one model."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from irrgn_hf.common_processing import pad
+from dialogue_common.common_code import source_files
+from dialogue_common.common_processing import pad
 from irrgn_hf.retrieval import unit
 
 from ..output import replacing
@@ -29,8 +29,7 @@ def encoder_stamp(model: Any) -> bytes:
     digest = hashlib.sha256(f"{torch.__version__} {transformers.__version__}".encode())
     settings = json.loads(model.config.encoder_config.to_json_string())
     digest.update(json.dumps(settings | {"dtype": precision_of(model) or str(model.dtype)}, sort_keys=True).encode())
-    for source in sorted(Path(inspect.getfile(type(model))).parent.glob("*.py")):
-        digest.update(source.read_bytes())
+    digest.update(json.dumps(source_files(type(model)), sort_keys=True).encode())
     for name, weight in model.state_dict().items():
         if not name.startswith("head."):
             digest.update(name.encode())

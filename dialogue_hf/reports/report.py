@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from dialogue_bert_hf.common_messages import SIDES, sender_key
+from dialogue_common.common_messages import SIDES, sender_key
 
 from ..data.tables import column_key
 from ..inference.results import FOUND, Analysis, span_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dialogue_bert_hf.dialogues import read_dialogue
-from irrgn_hf.common_messages import MESSAGE_LISTS
-from irrgn_hf.common_processing import is_list, lower_keys
+from dialogue_common.common_messages import MESSAGE_LISTS
+from dialogue_common.common_processing import is_list, lower_keys
 from irrgn_hf.context import is_instruction, read_background
 from irrgn_hf.items import ANSWER_KEYS, SPEAKER_TAG, pick, read_grades, read_item, untagged
 from irrgn_hf.labels import given_grades

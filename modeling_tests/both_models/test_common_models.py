@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import KINDS, RECORDS, ROOT, approx, fit, make_model, make_pipeline, save_encoder
+from tiny import KINDS, RECORDS, approx, fit, make_model, make_pipeline, save_encoder
 from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments, pipeline
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -201,12 +201,3 @@ def test_a_pipeline_refuses_another_tasks_model():
     model, processor = make_model("quality")
     with pytest.raises(ValueError, match="nugget-detection pipeline cannot run"):
         KINDS["nugget"].pipeline_class(model=model, processor=processor)
-
-
-def test_the_mirrored_files_are_equal():
-    ours, theirs = (
-        {path.name: path.read_text() for path in (ROOT / package).glob("common_*.py")}
-        for package in ("irrgn_hf", "dialogue_bert_hf")
-    )
-    assert ours
-    assert ours == theirs, "run `make mirror`"

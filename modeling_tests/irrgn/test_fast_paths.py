@@ -2,7 +2,7 @@ import pytest
 import torch
 from tiny import ITEMS, KINDS, RECORDS, make_model
 
-from irrgn_hf.common_pipeline import batches_by_length
+from dialogue_common.common_pipeline import batches_by_length
 
 
 @pytest.mark.parametrize("kind", KINDS)

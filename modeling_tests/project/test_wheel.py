@@ -6,7 +6,16 @@ import zipfile
 
 from tiny import ROOT
 
-PACKAGES = ["irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf", "dialogue_cli", "examples"]
+PACKAGES = [
+    "dialogue_common",
+    "benchmarks",
+    "irrgn_hf",
+    "dialogue_bert_hf",
+    "hub_cards",
+    "dialogue_hf",
+    "dialogue_cli",
+    "examples",
+]
 
 
 def test_a_wheel_holds_every_file_of_the_packages(tmp_path):
@@ -19,5 +28,11 @@ def test_a_wheel_holds_every_file_of_the_packages(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
     held = set(zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist())
-    wanted = {str(path).replace(os.sep, "/").replace("examples/", "dialogue_examples/") for path in files}
+    wanted = {
+        str(path)
+        .replace(os.sep, "/")
+        .replace("examples/", "dialogue_examples/")
+        .replace("benchmarks/", "dialogue_benchmarks/")
+        for path in files
+    }
     assert {"dialogue_moved.py", *wanted} - held == set()

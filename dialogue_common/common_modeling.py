@@ -1,4 +1,4 @@
-"""A model that wraps an encoder. Mirrored in both model packages: run `make mirror`."""
+"""A model that wraps an encoder."""
 
 import dataclasses
 import os
@@ -13,7 +13,7 @@ from transformers import initialization as init
 from transformers.dynamic_module_utils import get_class_from_dynamic_module
 from transformers.integrations import is_deepspeed_zero3_enabled, is_fsdp_managed_module
 
-from .common_code import has_file, save_code, subclasses, unsharded_class
+from .common_code import UploadsCode, has_file, save_code, subclasses, unsharded_class
 from .common_configuration import EncoderWrapperConfig
 
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -47,7 +47,7 @@ def unpadded_passes(rows: dict[str, Tensor], pads: bool) -> Iterator[dict[str, T
         yield {name: tensor[order[chosen], : lengths[chosen.start]] for name, tensor in rows.items()}
 
 
-class EncoderWrapper(PreTrainedModel):
+class EncoderWrapper(UploadsCode, PreTrainedModel):
     """An encoder whose token vectors are pooled into one vector for each node: a turn, an utterance or an option."""
 
     config: Any

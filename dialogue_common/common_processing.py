@@ -1,4 +1,4 @@
-"""What both processors do with text and tensors. Mirrored in both model packages: run `make mirror`."""
+"""What both processors do with text and tensors."""
 
 import os
 import warnings
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
-from .common_code import has_file, save_code
+from .common_code import UploadsCode, has_file, save_code
 
 MAX_TURNS = 10_000
 MAX_CHARACTERS = 5_000_000
@@ -168,7 +168,7 @@ class PlainTokenizer:
         }
 
 
-class DialogueProcessor(ProcessorMixin):
+class DialogueProcessor(UploadsCode, ProcessorMixin):
     """Turns records into tensors. Its settings are the model's config, so the two cannot disagree."""
 
     _auto_class = "AutoProcessor"

@@ -1,4 +1,4 @@
-"""A pipeline that batches by length. Mirrored in both model packages: run `make mirror`."""
+"""A pipeline that batches by length."""
 
 import copy
 import os

@@ -1,10 +1,12 @@
-"""The configuration of a model that wraps an encoder. Mirrored in both model packages: run `make mirror`."""
+"""The configuration of a model that wraps an encoder."""
 
 import dataclasses
 from typing import Any, ClassVar, Self
 
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
+
+from .common_code import UploadsCode, save_code
 
 # Version 2 added Dialogue-BERT's `checks`, which a reader of version 1 would ignore. Version 1 needs no migration.
 FORMAT_VERSION = 2
@@ -14,8 +16,8 @@ OFFSET_POSITION_FAMILIES = ("roberta", "xlm-roberta", "camembert", "mpnet")
 MIN_LENGTH = 8
 
 
-class EncoderWrapperConfig(PreTrainedConfig):
-    """Settings that all three models have.
+class EncoderWrapperConfig(UploadsCode, PreTrainedConfig):
+    """The settings that all models of this package have.
 
     Args:
         encoder_config: The wrapped encoder's own configuration.
@@ -100,6 +102,10 @@ class EncoderWrapperConfig(PreTrainedConfig):
     def has_segments(self) -> bool:
         """Whether the encoder has an embedding for a second segment."""
         return getattr(self.encoder_config, "type_vocab_size", 0) > 1
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        super().save_pretrained(save_directory, *args, **kwargs)
+        save_code(type(self), save_directory)
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:

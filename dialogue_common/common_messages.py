@@ -1,4 +1,4 @@
-"""The one reader of chat messages. Mirrored in both model packages: run `make mirror`.
+"""The one reader of chat messages.
 
 It reads OpenAI's messages, Anthropic's content blocks, ShareGPT's `from` and `value`, and DialEval's turns.
 """

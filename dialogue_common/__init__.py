@@ -1,0 +1,1 @@
+"""What both model packages build on. Saving a model copies these modules into its checkpoint."""
