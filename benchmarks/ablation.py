@@ -14,8 +14,9 @@ import numpy as np
 from transformers import Trainer
 
 from dialogue_hf.evaluation.significance import interval, tukey_hsd
-from dialogue_hf.inference.loading import NLI_ALONE
-from dialogue_hf.output import open_output, tell, write_json
+from dialogue_hf.inference.loading import PLAIN_HEAD
+from dialogue_hf.notices import logger
+from dialogue_hf.output import open_output, write_json
 from dialogue_hf.training.arguments import Settings, parse_settings
 from dialogue_hf.training.models import is_checkpoint, load_model, optimizer_for
 from dialogue_hf.training.mutual import MuTualArguments, read_reply_splits
@@ -47,7 +48,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "no_odc": ("w/o ODC", NO_ODC),
     "no_urr": ("w/o URR", {"relational_reasoner": False}),
     "no_all": ("w/o ALL", {**NO_ODC, "relational_reasoner": False}),
-    "plain": ("Plain head", NLI_ALONE),
+    "plain": ("Plain head", PLAIN_HEAD),
     "types_1": ("T = 1", {"num_edge_types": 1}),
     "uncentred": ("Edge inputs as in the paper", {"centre_edge_inputs": False}),
     "layers_1": ("1 R-GCN layer", {"num_graph_layers": 1}),
@@ -145,7 +146,7 @@ def main(argv: Sequence[str] | None = None) -> dict[str, Any]:
             logits, _ = predict(trainer, dev, "eval")
             rows = [row[: len(options)] for row, options in zip(logits, dev["option_mask"], strict=True)]
             runs.append(item_scores(rows, dev["labels"]))
-            tell(f"{VARIANTS[name][0]}, seed {seed}: R@1 {runs[-1]['recall_at_1'].mean():.3f}")
+            logger.info(f"{VARIANTS[name][0]}, seed {seed}: R@1 {runs[-1]['recall_at_1'].mean():.3f}")
             if name in STUDIED:
                 found = study(model.eval(), splits["dev"].records, lambda index: collate([dev[index]]))
                 studies.setdefault(name, []).append(found)

@@ -13,9 +13,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 import dialogue_hf as dhf
 from dialogue_hf.data.options import TicketOptions
-from dialogue_hf.inference.blend import WEIGHTS, blend
+from dialogue_hf.rankers.blend import WEIGHTS, blend
 from dialogue_hf.training.mixing import add_wrong_replies, labelled_source, log_source
-from irrgn_hf.items import read_grades, read_item
+from irrgn_hf.items import read_grades
 
 SIZES = {"mutual": 300, "mutual_plus/train": 200, "sgd/train.json": 100}
 KINDS = ["other", "other", "other", "similar", "similar"]
@@ -65,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     sources, pipe = examples(parser.parse_args(argv).data), dhf.load(device="cpu")
 
     def row(record: Any) -> tuple[dict[str, Tensor], Tensor]:
-        grades = read_grades(record, len(read_item(record).candidates))
+        grades = read_grades(record)
         return pipe.signals([pipe.preprocess(record)])[0], torch.tensor(grades)
 
     report({name: list(map(row, records)) for name, records in sources.items()})

@@ -1,4 +1,4 @@
-"""The built-in checks, as this package runs them, as a taught model imitates them, and through the stock pipelines."""
+"""The built-in checks: by Dialogue-BERT, by the zero-shot judge, and by the stock pipelines of its classifiers."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,8 @@ from transformers import pipeline
 import dialogue_hf as dhf
 from dialogue_bert_hf.checks import Signal, risk_of
 from dialogue_bert_hf.dialogues import read_dialogue
-from dialogue_bert_hf.judging import Classifier, Judge
-from dialogue_hf.inference.analysis import load_judge
-from dialogue_hf.inference.checks import read_checks
+from dialogue_hf.judges.check_files import read_checks
+from dialogue_hf.judges.classifiers import CheckScorer, Classifier
 
 from .timing import measure
 
@@ -34,31 +33,34 @@ class StockClassifier(Classifier):
             return []
         if signal.sentence:
             options = {"candidate_labels": [signal.sentence], "hypothesis_template": "{}", "multi_label": True}
-            chances = [answer["scores"][0] for answer in self.pipe(words, batch_size=PEER_BATCH, **options)]
+            probabilities = [answer["scores"][0] for answer in self.pipe(words, batch_size=PEER_BATCH, **options)]
         else:
             answers = self.pipe(words, batch_size=PEER_BATCH, top_k=None)
-            chances = [next(entry["score"] for entry in each if entry["label"] == signal.label) for each in answers]
-        found = {text: math.log(p / max(1 - p, 1e-9)) for text, p in zip(order, chances, strict=True)}
+            probabilities = [
+                next(entry["score"] for entry in each if entry["label"] == signal.label) for each in answers
+            ]
+        found = {text: math.log(p / max(1 - p, 1e-9)) for text, p in zip(order, probabilities, strict=True)}
         return [found[text] for text in texts]
 
 
-def _timed(judge: Judge, checks: Any, records: Records) -> dict[str, Any]:
+def _timed(judge: CheckScorer, checks: Any, records: Records) -> dict[str, Any]:
     """One run, because a judge remembers its answers."""
     dialogues = [read_dialogue(record) for record in records]
     return measure(lambda: [risk_of(checks, found) for found in judge(checks, dialogues)], runs=1)
 
 
-def _warm(judge: Judge) -> Judge:
-    _timed(judge, read_checks("default"), [{"turns": [{"role": "user", "content": "Get me a human. I am furious!"}]}])
+def _warm(judge: CheckScorer) -> CheckScorer:
+    _timed(judge, read_checks("zero-shot"), [{"turns": [{"role": "user", "content": "Get me a human. I am furious!"}]}])
     return judge
 
 
 def ours(records: Records, precision: str) -> dict[str, Any]:
-    checks = read_checks("default")
-    return _timed(_warm(load_judge(checks, "cpu", precision)), checks, records)
+    judge = dhf.load("zero-shot", device="cpu", precision=precision)
+    judge.load()
+    return _timed(_warm(judge.scorer), judge.info.checks, records)
 
 
-def taught(folder: str, records: Records, precision: str) -> dict[str, Any]:
+def dialogue_bert(folder: str, records: Records, precision: str) -> dict[str, Any]:
     pipe = dhf.load(folder, device="cpu", precision=precision)
     pipe(records[0])
     return measure(lambda: [result["risk"] for result in pipe(records)])
@@ -66,7 +68,7 @@ def taught(folder: str, records: Records, precision: str) -> dict[str, Any]:
 
 def stock(records: Records) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the runs that ask every question, and only those that ours asks. Neither judges a text twice."""
-    checks, judge = read_checks("default"), Judge()
+    checks, judge = read_checks("zero-shot"), CheckScorer()
     for model, sentence in {signal.model: signal.sentence for check in checks for signal in check.signals}.items():
         task = "zero-shot-classification" if sentence else "text-classification"
         judge.classifiers[model] = StockClassifier(model, judge.device, task)

@@ -103,3 +103,10 @@ def read_ddpp(path: str | Path) -> list[dict[str, Any]]:
             {"id": row["id"], "dialogue": row["context"], "candidates": [*texts], "answers": right, "kinds": [*kinds]}
         )
     return records
+
+
+def read_labelled_wmt(data: Path) -> list[dict[str, Any]]:
+    """Read the chats of `wmt` that `wmt_labels.jsonl` labels, in its order. Each has that file's line as `labels`."""
+    chats = {r["id"].split("/")[1]: r for split in ("train", "valid") for r in read_wmt(data / "wmt" / split)}
+    lines = map(json.loads, (data / "wmt_labels.jsonl").read_bytes().splitlines())
+    return [{**chats[line["doc_id"]], "labels": line} for line in lines]

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from dialogue_hf.data.records import Record
 from dialogue_hf.data.replies import read_replies
-from dialogue_hf.inference.loading import choose_device, load_pipeline
+from dialogue_hf.inference.loading import load
 from dialogue_hf.output import write_json
 from dialogue_hf.training.run import exit_on_error
 from irrgn_hf import IRRGNProcessor
@@ -126,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     records = list(read_replies(args.data))
     if not records:
         raise ValueError(f"{args.data} holds no records. Check the path.")
-    pipe = load_pipeline(args.model, choose_device(None), "rank")
+    pipe = load(args.model, task="rank")
     if not hasattr(pipe.model, "head"):
         raise ValueError(f"{args.model} is no IRRGN model. Give a folder that run_mutual.py wrote.")
     features = [record.read(pipe.processor.encode) for record in records]

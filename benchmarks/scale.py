@@ -1,6 +1,6 @@
 """How reading grows with an export's size, and `analyze` with its processes.
 
-python -m benchmarks.scale --taught runs/taught
+python -m benchmarks.scale
 """
 
 import argparse
@@ -55,7 +55,7 @@ def processes(args: argparse.Namespace, chats: list[Any], scratch: Path) -> None
     for number in (1, 2):
         launcher = ["-m", "torch.distributed.run", "--nproc_per_node", str(number), "--master_addr", "127.0.0.1"]
         command = [sys.executable, *launcher, "-m", "dialogue_cli", "analyze", str(path), "--device", "cpu"]
-        command += ["--model", args.taught] if args.taught else []
+        command += ["--model", args.judge]
         environment = {**os.environ, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
         start = time.perf_counter()
         outputs.append(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--data", type=Path, default=Path("data"), help="the folder that holds wmt")
-    parser.add_argument("--taught", help="what `train checks` wrote (default: the checks themselves)")
+    parser.add_argument("--judge", "--taught", default="support", help="a model for `analyze`")
     parser.add_argument("--chats", type=int, default=384, help="how many are analysed")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -149,8 +149,7 @@ class Benchmark:
         row(f"The built-in checks, {len(chats)} chats", "stock pipelines, every question", peer)
         row("", "stock pipelines, only the questions that ours asks", screened, peer)
         contenders: dict[str, Any] = {"ours": check_contenders.ours}
-        if self.args.taught:
-            contenders["taught"] = partial(check_contenders.taught, self.args.taught)
+        contenders["Dialogue-BERT"] = partial(check_contenders.dialogue_bert, self.args.judge)
         for (who, contender), precision in product(contenders.items(), self.precisions):
             gaps = np.abs(np.subtract((run := self.alone(contender, chats, precision))["result"], peer["result"]))
             row(
@@ -246,7 +245,7 @@ def main() -> None:
     parser.add_argument("--ranker", help="a checkpoint trained from --encoder, for our side (default: untrained)")
     parser.add_argument("--items", type=int, default=60, help="how many dev items or dialogues are timed")
     parser.add_argument("--chats", type=int, default=12, help="how many chats the checks are timed on")
-    parser.add_argument("--taught", help="what `train checks` wrote")
+    parser.add_argument("--judge", "--taught", default="support", help="or what `train checks` wrote")
     parser.add_argument("--precisions", nargs="+", default=["fp32", "int8", *["bf16"] * cpu_has(BF16)])
     parser.add_argument("--keep", help="a folder in which the exports stay, for the next run with the same models")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())

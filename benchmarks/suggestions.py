@@ -26,9 +26,13 @@ import torch
 
 import dialogue_hf as dhf
 from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
-from dialogue_hf.training import replies
-from dialogue_hf.training.reply_logs import Texts, divide, reply_places
+from dialogue_hf.data.options import TicketOptions
+from dialogue_hf.data.tickets import read_tickets
+from dialogue_hf.training.bank_task import BankTask, ReplyOptions
+from dialogue_hf.training.reply_logs import Texts, reply_places
 from dialogue_hf.training.reply_scores import bank_table, confidence, measure_replies
+from dialogue_hf.training.runner import run_quietly
+from dialogue_hf.training.splits import whole_split
 from dialogue_hf.training.verdicts import reply_verdict, result_lines
 
 from .corpora import read_star, read_wmt
@@ -78,16 +82,16 @@ def wmt_rows(args: argparse.Namespace) -> None:
 def ablation(args: argparse.Namespace) -> None:
     """Each head on the frozen encoder. The default is chosen by the held-out training chats, and not by dev."""
     train, dev, bank = read_star(args.data / "star")
-    parts, cpu = [*divide(dialogues(train), "star"), dialogues(dev)], torch.device("cpu")
-    texts = Texts(replies.new_pipeline(replies.ReplyOptions(), cpu), bank, [chat for part in parts for chat in part])
+    tickets, cpu = whole_split("star", read_tickets(train, TicketOptions())), torch.device("cpu")
     for name, config in VARIANTS.items():
         found = []
         for seed in args.seeds:
-            options = replies.ReplyOptions(epochs=ABLATION_EPOCHS, seed=seed, config=config)
-            model = replies.new_pipeline(options, cpu).model
-            training, tuning, *tests = (texts.examples(part, model.config.max_turns) for part in parts)
-            replies.fit(model, texts, training, tuning, options)
-            tables = [bank_table(model, texts, texts.counts(parts[0]), test) for test in tests]
+            options = ReplyOptions(bank, epochs=ABLATION_EPOCHS, seed=seed, config=config)
+            run_quietly(task := BankTask(tickets, KEPT / "ablation", options, cpu), "suggest")
+            tables = []
+            for texts, chats in ((task.texts, task.parts[2]), (Texts(task.pipe, bank, dialogues(dev)), dialogues(dev))):
+                test = texts.examples(chats, task.model.config.max_turns)
+                tables.append(bank_table(task.model, texts, texts.counts(task.parts[0]), test))
             found.append([t["measures"][f"recall_at_{k}"]["model"]["value"] for t in tables for k in (1, 3)])
         cells = (f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(np.mean(found, 0), np.std(found, 0), strict=True))
         print("{:24}held out: R@1 {}, R@3 {}   dev: R@1 {}, R@3 {}".format(name, *cells), flush=True)

@@ -1,180 +1,208 @@
-"""How well the checks and `train ratings|labels` agree with people, beside the simplest baselines.
+"""How well a judge finds failed chats, nuggets and ratings, beside the simplest baselines.
 
-    python -m benchmarks.support --only maia
+    python -m benchmarks.support --only wmt maia --model support
 
-It reads data/maia, data/uss/MWOZ.txt and data/sgd. The classifiers' answers are kept in runs/support, so only the first
-run is slow; `--only speed` times the command without them.
+It reads data/maia, data/wmt, data/wmt_labels.jsonl and corpus/.
 """
 
 import argparse
 import json
-import pickle
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import special
+from sklearn.calibration import calibration_curve
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, precision_recall_fscore_support
+from sklearn.pipeline import make_pipeline
 
 import dialogue_hf as dhf
-from dialogue_bert_hf.checks import Check, Signal, risk_of
-from dialogue_bert_hf.dialogues import read_dialogue
-from dialogue_bert_hf.judging import Judge
-from dialogue_hf.data.options import LabelledTicketOptions
-from dialogue_hf.evaluation.agreement import auc, measure_systems
-from dialogue_hf.inference.checks import NLI_MODELS, read_checks
-from dialogue_hf.inference.loading import SENTENCE_ENCODERS
-from dialogue_hf.output import open_output, replacing
-from dialogue_hf.training import few_labels
-from dialogue_hf.training.verdicts import result_lines, verdict
+from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
+from dialogue_hf.evaluation.agreement import auc, measure_systems, rank_correlation
+from dialogue_hf.judges.check_files import read_checks
+from dialogue_hf.output import open_output
 from hub_cards.model_card import with_interval
 
-from .corpora import read_maia, read_uss, read_wmt
+from . import support_data
+from .support_data import TestSet
 
-KEPT, TAUGHT = Path("runs/support"), Path("runs/taught")
-SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-FAILED_UP_TO = 2  # MAIA's task success, from 1 to 5
-RATINGS, DRAWS = 30, 10
-Records = list[dict[str, Any]]
-
-
-@contextmanager
-def remembering(name: str) -> Iterator[Judge]:
-    judge, path = Judge(), KEPT / f"{name}.answers"
-    if path.exists():
-        judge.answers = pickle.loads(path.read_bytes())
-    try:
-        yield judge
-    finally:
-        with replacing(path) as draft:
-            draft.write_bytes(pickle.dumps(judge.answers))
+RATINGS, DRAWS, BINS = 30, 10, 5
 
 
 def show(title: str, scores: dict[str, Any]) -> None:
-    print(title)
-    for name, score in scores.items():
-        lead = f"   lead over it: {with_interval(score['lead'])}" if "lead" in score else ""
-        print(f"  {name:28}{score['value']:.3f}   {with_interval(score)}{lead}", flush=True)
+    print(
+        f"{title}: " + "; ".join(f"{name} {with_interval(s)} [{s['value']:.3f}]" for name, s in scores.items()),
+        flush=True,
+    )
 
 
-def targets(task: str, records: Records, judge: Judge) -> tuple[Any, dict[str, Any]]:
-    """The model and what it has to learn, as `train` makes them."""
-    tickets = few_labels.labelled_tickets(task, records, LabelledTicketOptions(), None)
-    model, processor = few_labels.new_model(task, tickets, read_checks("default"), SENTENCE_ENCODERS["en"], None)
-    processor.judge = judge
-    return model, dict(few_labels.targets_of(model, processor, tickets))
+def _texts(chats: TestSet) -> list[str]:
+    return [" ".join(read_dialogue(record).texts) for record in chats.records]
 
 
-def without_labels(records: Records, judge: Judge, language: str) -> None:
-    dialogues, checks = [read_dialogue(record) for record in records], read_checks("default", language)
-    findings, upset = judge(checks, dialogues), [check.name for check in checks].index("upset")
-    failed = np.array([max(dialogue.ratings("rating")) <= FAILED_UP_TO for dialogue in dialogues])
-    risks = np.array([risk_of(checks, found) for found in findings])
-    chats = {"risk": risks, "number of turns": np.array([len(dialogue.texts) for dialogue in dialogues])}
-    turns = [(n, t) for n, d in enumerate(dialogues) for t in findings[n][upset].turns]
-    by_turn = {
-        "upset": np.array([findings[n][upset].turns[t] for n, t in turns]),
-        "length of the turn": np.array([len(dialogues[n].texts[t]) for n, t in turns]),
-    }
-    if language == "en":
-        negative = (Signal(SENTIMENT, "customer", label="NEGATIVE"),)
-        solved = (Signal(NLI_MODELS["en"], "ending", "The customer's problem was solved.", weight=-1),)
-        plain = judge([Check("", "", negative), Check("", "", negative, recent=True), Check("", "", solved)], dialogues)
-        chats["sentiment of the last turns"] = np.array([found[1].logit for found in plain])
-        chats["NLI on the ending"] = np.array([found[2].logit for found in plain])
-        by_turn["sentiment alone"] = np.array([plain[n][0].turns[t] for n, t in turns])
-    show(f"AUC for {failed.sum()} failed chats of {len(failed)}", measure_systems(auc, failed, chats))
-    print(f"  {(risks >= 0.5).sum()} need a look, of which {failed[risks >= 0.5].sum()} failed")
-    truth, numbers = np.array(["upset" in dialogues[n].nuggets[t] for n, t in turns]), np.array(turns)[:, 0]
-    show(f"AUC for {truth.sum()} upset turns of {len(truth)}", measure_systems(auc, truth, by_turn, numbers))
+def _turns(chats: TestSet, side: str) -> tuple[list[str], np.ndarray]:
+    """Return one side's texts, and which of all the turns they are."""
+    dialogues = [read_dialogue(record) for record in chats.records]
+    own = np.array([sender == side for dialogue in dialogues for sender in dialogue.senders])
+    return [text for text, keep in zip((t for d in dialogues for t in d.texts), own, strict=True) if keep], own
 
 
-def with_thirty_ratings(records: Records, judge: Judge) -> None:
-    """Fit on thirty chats drawn at random, and score the others."""
-    ((_, whole),) = targets("ratings", records, judge)[1].values()
-    found = []
-    for seed in range(DRAWS):
-        known, rest = np.split(np.random.default_rng(seed).permutation(len(records)), [RATINGS])
-        rows = np.arange(RATINGS)
-        target = type(whole)(
-            whole.inputs[known], whole.check_count, whole.votes[known], rows, whole.lengths[known], whole.points
+def _tf_idf(model: Any) -> Any:
+    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2), model)
+
+
+@cache
+def _training() -> TestSet:
+    return support_data.written("chats")
+
+
+def tf_idf_scores(chats: TestSet, targets: np.ndarray) -> np.ndarray:
+    """Fit ridge regression to the corpus's whole chats, and score these."""
+    return _tf_idf(Ridge()).fit(_texts(_training()), targets).predict(_texts(chats))
+
+
+def tf_idf_nuggets(chats: TestSet) -> np.ndarray:
+    """Fit logistic regression to each side's turns in the corpus, and label these."""
+    labels = np.empty(len(chats.nuggets), object)
+    for side in ("customer", "helpdesk"):
+        (known, rows), (asked, places) = _turns(_training(), side), _turns(chats, side)
+        model = _tf_idf(LogisticRegression(C=10, max_iter=1000, class_weight="balanced"))
+        labels[places] = model.fit(known, np.array(_training().nuggets)[rows]).predict(asked)
+    return labels
+
+
+def measure(chats: TestSet, args: argparse.Namespace, **options: Any) -> list[Any]:
+    lines: list[Any] = dhf.analyze(chats.records, args.model, precision=args.precision, **options)
+    for name, truth in chats.checks.items():
+        scores = np.array([line["risk"] if name == "unresolved" else line["checks"][name]["score"] for line in lines])
+        systems = {"ours": scores, "TF-IDF": tf_idf_scores(chats, _training().checks[name]), "turns": chats.lengths}
+        show(f"AUC of {name}, {truth.sum()} of {len(truth)}", measure_systems(auc, truth, systems))
+        precision, recall, *_ = precision_recall_fscore_support(truth, scores >= 0.5, average="binary", zero_division=0)
+        print(f"  from 0.5: {(scores >= 0.5).sum()} chats, precision {precision:.2f}, recall {recall:.2f}")
+        if name == "unresolved":
+            observed, predicted = calibration_curve(truth, scores, n_bins=BINS)
+            counts = np.histogram(scores, BINS, (0, 1))[0]
+            rows = zip(predicted, observed, counts[counts > 0], strict=True)
+            print("  mean risk, share failed (chats):", "; ".join("{:.2f}, {:.2f} ({})".format(*row) for row in rows))
+    for name, truth in chats.ratings.items() if "quality" in lines[0] else ():
+        expected = np.array([line["quality"][name]["expected"] for line in lines])
+        systems = {"ours": expected, "TF-IDF": tf_idf_scores(chats, _training().ratings[name]), "turns": -chats.lengths}
+        show(f"Rank correlation of {name}", measure_systems(rank_correlation, truth, systems))
+    if chats.nuggets and "nuggets" in lines[0]:
+        found = {"ours": [turn["label"] for line in lines for turn in line["nuggets"]], "TF-IDF": tf_idf_nuggets(chats)}
+        for name, labels in found.items():
+            each = f1_score(chats.nuggets, labels, average=None)
+            print(
+                f"Nugget macro-F1, {name}: {each.mean():.3f}",
+                dict(zip(sorted(set(chats.nuggets)), each.round(2).tolist(), strict=True)),
+            )
+    return lines
+
+
+def upset_turns(chats: TestSet, args: argparse.Namespace) -> None:
+    """Score each customer turn by the model's own log-odds for it."""
+    pipe, rows = dhf.load(args.model, precision=args.precision), []
+    column = [check.name for check in pipe.model.config.predicted_checks].index("upset")
+    for number, record in enumerate(chats.records):
+        dialogue, (output,) = read_dialogue(record), pipe.model_outputs([pipe.preprocess(record)])
+        for votes, text, logit in zip(
+            dialogue.nuggets, dialogue.texts, output["logits"][1:, column].tolist(), strict=True
+        ):
+            rows += [("upset" in votes, logit, len(text), number)] * bool(votes)
+    truth, logits, lengths, numbers = map(np.array, zip(*rows, strict=True))
+    show(
+        f"AUC of {truth.sum()} upset turns of {len(truth)}",
+        measure_systems(auc, truth, {"ours": logits, "length": lengths}, numbers),
+    )
+
+
+def maia(args: argparse.Namespace) -> None:
+    measure(chats := support_data.maia(args.data), args)
+    if args.model != "zero-shot":
+        upset_turns(chats, args)
+
+
+def thirty_ratings(args: argparse.Namespace) -> None:
+    """Run `train ratings` on thirty chats drawn at random, and score the others."""
+    for name, chats in {"maia": support_data.maia(args.data), "wmt": support_data.wmt(args.data)}.items():
+        found = []
+        for seed in range(args.draws):
+            known, rest = np.split(np.random.default_rng(seed).permutation(len(chats.records))[:180], [RATINGS])
+            rated = [{"turns": chats.records[n]["turns"], "rating": int(chats.ratings["A"][n])} for n in known]
+            with tempfile.TemporaryDirectory() as folder:
+                dhf.train("ratings", rated, folder)
+                lines: list[Any] = dhf.analyze([chats.records[n] for n in rest], folder, precision=args.precision)
+            scores = np.array([(-line["quality"]["rating"]["expected"], line["risk"]) for line in lines]).T
+            truth = chats.checks["unresolved"][rest], -chats.ratings["A"][rest]
+            found.append(
+                [each(own, row) for each, own in zip((auc, rank_correlation), truth, strict=True) for row in scores]
+            )
+        print(
+            name, "AUC with ratings {:.3f}, without {:.3f}; rank correlation {:.3f}, {:.3f}".format(*np.mean(found, 0))
         )
-        head = target.choose(rows, 0)
-        weights, biases = target.logit_layer(head, target.held_out(head, rows, 0))
-        expected = special.softmax(whole.inputs[rest] @ weights.T + biases, axis=1) @ whole.points
-        failed = whole.ratings[rest] <= FAILED_UP_TO
-        found.append((auc(failed, -expected), auc(failed, whole.inputs[rest, 0])))
-        print(f"  draw {seed}: {found[-1][0]:.3f} against {found[-1][1]:.3f}, as {head.name}")
-    print("Mean AUC with {} ratings {:.3f}, and with none {:.3f}".format(RATINGS, *np.mean(found, axis=0)))
 
 
-def maia(data: Path, limit: int | None) -> None:
-    records = read_maia(data / "maia")[:limit]
-    with remembering("maia") as judge:
-        without_labels(records, judge, "en")
-        with_thirty_ratings(records, judge)
+def own_checks(args: argparse.Namespace) -> None:
+    """Compare what a plain sentence is `about`: its subject's turns, or the whole dialogue."""
+    cases = [json.loads(line) for line in Path("corpus/own_checks.jsonl").read_bytes().splitlines()]
+    truth, found = np.array([case["holds"] for case in cases]), dict[str, list[float]]()
+    judge = dhf.load("zero-shot", precision=args.precision)
+    for case in cases:
+        subject = "helpdesk" if case["sentence"].startswith("The agent") else "customer"
+        checks = read_checks({about: {"sentence": case["sentence"], "about": about} for about in (subject, "dialogue")})
+        judge.info.checks = checks
+        judge.load()
+        (findings,) = judge.scorer(checks, [Dialogue(*map(list, zip(*case["turns"], strict=True)))])
+        for name, finding in zip(("subject", "dialogue"), findings, strict=True):
+            found.setdefault(name, []).append(finding.score)
+    for side in ("The agent", "The customer", ""):
+        rows = np.array([case["sentence"].startswith(side) for case in cases])
+        for name, scores in found.items():
+            own = np.array(scores)[rows]
+            precision, recall, *_ = precision_recall_fscore_support(truth[rows], own >= 0.5, average="binary")
+            figures = f"AUC {auc(truth[rows], own):.2f}, precision {precision:.2f}, recall {recall:.2f}"
+            print(f"{side or 'All':13} {name:9} {figures}")
 
 
-def maia_untranslated(data: Path, limit: int | None) -> None:
-    with remembering("maia_untranslated") as judge:
-        without_labels(read_maia(data / "maia", english=False)[:limit], judge, "de")
+def speed(args: argparse.Namespace) -> None:
+    """Time the command from start to exit, and the judging alone."""
+    records = support_data.maia(args.data).records[: args.limit]
+    with tempfile.TemporaryDirectory() as folder:
+        with open_output(path := Path(folder, "maia.jsonl")) as stream:
+            stream.writelines(json.dumps(record) + "\n" for record in records)
+        flags = [
+            "--model",
+            args.model,
+            "--output",
+            Path(folder, "maia.html"),
+            *["--precision", args.precision] * bool(args.precision),
+        ]
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "dialogue_cli", "analyze", path, *flags], check=True)
+        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{len(records)} chats to a report: {seconds:.1f} s, {peak:.2f} GB")
+    if args.model != "zero-shot":  # which is so slow that starting hardly counts
+        dhf.analyze(records[:2], model := dhf.load(args.model, precision=args.precision))
+        start = time.perf_counter()
+        dhf.analyze(records, model)
+        print(f"With the model loaded: {len(records) / (time.perf_counter() - start):.1f} chats a second")
 
 
-def cross_validated(name: str, tasks: Sequence[str], data: Path, limit: int | None) -> None:
-    sgd = (record for split in ("train", "dev") for record in json.loads((data / "sgd" / f"{split}.json").read_bytes()))
-    records = (read_uss(data / "uss" / "MWOZ.txt") if name == "uss" else list(sgd))[:limit]
-    with remembering(name) as judge:
-        for task in tasks:
-            model, found = targets(task, records, judge)
-            scores = {key: few_labels.fit_target(model, rows, target, 0) for key, (rows, target) in found.items()}
-            print(*result_lines({"task": task, "targets": scores, "verdict": verdict(task, scores)}), sep="\n")
-            for key, each in scores.items():
-                for measure, systems in each["measures"].items():
-                    show(f"{key}: {measure}", systems)
-
-
-def maia_int8(data: Path, limit: int | None) -> None:
-    _risk_auc("the checks in int8", read_maia(data / "maia")[:limit], precision="int8")
-
-
-def taught(data: Path, limit: int | None) -> None:
-    """Teach on one company's logs, and test on two other companies' chats."""
-    if not (TAUGHT / "config.json").exists():
-        print(*result_lines(dhf.train("checks", read_wmt(data / "wmt" / "train"), TAUGHT, max_tickets=limit)), sep="\n")
-    for precision in ("fp32", "int8"):
-        _risk_auc(f"taught, in {precision}", read_maia(data / "maia"), models=TAUGHT, precision=precision)
-
-
-def _risk_auc(name: str, records: Records, **options: Any) -> None:
-    failed = np.array([max(read_dialogue(record).ratings("rating")) <= FAILED_UP_TO for record in records])
-    risks = np.array([line["risk"] for line in dhf.analyze(records, **options)])
-    show(f"AUC for {failed.sum()} failed chats of {len(failed)}", measure_systems(auc, failed, {name: risks}))
-
-
-def speed(data: Path, limit: int | None) -> None:
-    records, path = read_maia(data / "maia")[: limit or 100], KEPT / "maia.jsonl"
-    with open_output(path) as stream:
-        stream.writelines(json.dumps(record) + "\n" for record in records)
-    start = time.perf_counter()
-    outputs: list[Any] = ["--output", KEPT / "maia.html", "--also", KEPT / "maia.results.jsonl"]
-    subprocess.run([sys.executable, "-m", "dialogue_cli", "analyze", path, *outputs], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"{len(records)} chats to a report: {time.perf_counter() - start:.0f} s, {peak:.1f} GiB")
-
-
-PARTS: dict[str, Callable[[Path, int | None], None]] = {
+PARTS: dict[str, Callable[[argparse.Namespace], object]] = {
+    "wmt": lambda args: measure(support_data.wmt(args.data), args),
+    "held_out": lambda args: measure(support_data.written("held_out"), args),
     "maia": maia,
-    "maia_untranslated": maia_untranslated,
-    "maia_int8": maia_int8,
-    "taught": taught,
-    "uss": partial(cross_validated, "uss", ["ratings", "labels"]),
-    "sgd": partial(cross_validated, "sgd", ["ratings"]),
+    "maia_untranslated": lambda args: measure(support_data.maia(args.data, english=False), args, language="de"),
+    "thirty_ratings": thirty_ratings,
+    "own_checks": own_checks,
     "speed": speed,
 }
 
@@ -182,12 +210,15 @@ PARTS: dict[str, Callable[[Path, int | None], None]] = {
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--model", default="support", help="support, zero-shot, or a checkpoint")
+    parser.add_argument("--precision")
     parser.add_argument("--data", type=Path, default=Path("data"))
-    parser.add_argument("--limit", type=int, help="Take only the first so many chats of each corpus.")
+    parser.add_argument("--draws", type=int, default=DRAWS, help="for thirty_ratings")
+    parser.add_argument("--limit", type=int, help="for speed: take only the first so many chats")
     args = parser.parse_args(argv)
     for name in args.only:
         print(f"\n# {name}")
-        PARTS[name](args.data, args.limit)
+        PARTS[name](args)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import tempfile
 import threading
 
 # Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
+USERS_ENVIRONMENT = dict(os.environ)  # for the one test that runs the real encoder
 _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
 os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
 os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
@@ -17,11 +18,14 @@ from huggingface_hub import constants  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from loopback_hub import TOKEN, LoopbackHub  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
-from tiny import KINDS, make_model, save_encoder  # noqa: E402
+from tiny import KINDS, ROOT, make_model, save_encoder  # noqa: E402
 
 import dialogue_hf as dhf  # noqa: E402
+from corpus import train_support  # noqa: E402
 from dialogue_cli.main import main  # noqa: E402
-from dialogue_hf.inference import checks, loading  # noqa: E402
+from dialogue_hf.inference import loading  # noqa: E402
+from dialogue_hf.judges import check_files as checks  # noqa: E402
+from dialogue_hf.pretrained import adapters  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -108,18 +112,38 @@ def browser():
 
 
 @pytest.fixture(scope="session")
+def tiny_support_folder(tmp_path_factory):
+    """A support model on a tiny encoder, made by the command that makes the real one."""
+    folder = tmp_path_factory.mktemp("support")
+    save_encoder(folder / "encoder", "bert")
+    (folder / "chats").mkdir()
+    shutil.copy(ROOT / "corpus" / "chats" / "seed_a_01.txt", folder / "chats")
+    names = {"adapter-dir": "adapter", "output-dir": "whole", "chats": "chats", "encoder": "encoder"}
+    train_support.main([*(f"--{flag}={folder / name}" for flag, name in names.items()), "--epochs=3"])
+    return folder
+
+
+@pytest.fixture
+def tiny_support(tiny_support_folder, monkeypatch):
+    """Make the tiny support model the one in the package."""
+    monkeypatch.setitem(adapters.FOLDERS, "support", tiny_support_folder / "adapter")
+    monkeypatch.setenv("DIALOGUE_HF_SUPPORT_ENCODER", str(tiny_support_folder / "encoder"))
+    return tiny_support_folder
+
+
+@pytest.fixture(scope="session")
 def tiny_checks(tmp_path_factory):
     """A file of the built-in English checks, with tiny random classifiers in place of the real ones."""
     folder = tmp_path_factory.mktemp("checks")
     nli = save_encoder(folder / "nli", "deberta-v2", nli=True, max_position_embeddings=512)
     sentiment = save_encoder(folder / "sentiment", "bert", nli=True, id2label={0: "NEGATIVE", 1: "POSITIVE"})
-    text = re.sub(r"MoritzLaurer/[\w.-]+", str(nli), checks.BUILT_IN["en"].read_text())
+    text = re.sub(r"MoritzLaurer/[\w.-]+", str(nli), checks.ZERO_SHOT_FILES["en"].read_text())
     (folder / "checks.yaml").write_text(re.sub(r"distilbert/[\w.-]+", str(sentiment), text))
     return folder / "checks.yaml"
 
 
 @pytest.fixture
-def built_in_checks(tiny_checks, monkeypatch):
-    """Make the tiny classifiers the defaults."""
-    monkeypatch.setitem(checks.BUILT_IN, "en", tiny_checks)
+def built_in_checks(tiny_checks, tiny_support, monkeypatch):
+    """Make tiny models the defaults of `analyze`, and of its zero-shot checks."""
+    monkeypatch.setitem(checks.ZERO_SHOT_FILES, "en", tiny_checks)
     monkeypatch.setitem(checks.NLI_MODELS, "en", str(tiny_checks.with_name("nli")))

@@ -15,7 +15,7 @@ from tiny import DIALOGUES, FIXTURES, KINDS, RECORDS, ROOT, approx, make_model, 
 from transformers.dynamic_module_utils import get_imports
 
 from dialogue_cli.parser import build_parser
-from dialogue_hf.inference.loading import choose_device, load_pipeline
+from dialogue_hf.inference.loading import load
 from dialogue_hf.web.server import Server
 from dialogue_hf.web.service import Service
 from hub_cards.card_examples import example_for
@@ -59,7 +59,7 @@ sys.path.insert(0, folder)
 from handler import EndpointHandler
 records, model = {RECORDS[kind]}, AutoModel.from_pretrained(MODEL, trust_remote_code=True)
 answer = [result, pipe(records), EndpointHandler(folder)({{"inputs": records}}), type(model).__name__]"""
-    home = load_pipeline(str(tmp_path / "run"), choose_device("cpu"))
+    home = load(str(tmp_path / "run"))
     example = home(example_for(home.task, "en"))
     expected = [example, home(RECORDS[kind]), home(RECORDS[kind]), KINDS[kind].__name__]
     assert as_stranger(code, tmp_path, hub) == approx(expected, 1e-6)
@@ -91,7 +91,7 @@ for folder, records in {folders}.items():
     pipeline(model=folder, trust_remote_code=True).save_pretrained("again")
     answer.append(pipeline(model="again", trust_remote_code=True)(records))
 AutoModelForMultipleChoice.from_pretrained({checkpoints["irrgn"]!r}, trust_remote_code=True)"""
-    expected = [load_pipeline(folder, choose_device("cpu"))(records) for folder, records in folders.items()]
+    expected = [load(folder)(records) for folder, records in folders.items()]
     assert as_stranger(code, tmp_path) == approx(expected, 1e-6)
 
 
@@ -106,7 +106,7 @@ def test_a_checkpoints_code_needs_only_torch_and_transformers(kind, checkpoints)
 )
 def test_checkpoints_of_every_released_format_give_their_stored_outputs(folder):
     stored = json.loads((folder / "outputs.json").read_text())
-    assert without_fit(load_pipeline(str(folder), choose_device("cpu"))(stored["inputs"])) == approx(stored["outputs"])
+    assert without_fit(load(str(folder))(stored["inputs"])) == approx(stored["outputs"])
 
 
 def test_each_published_metric_loads_and_its_page_computes_its_cards_example(hub, cli, tmp_path):

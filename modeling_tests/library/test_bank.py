@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from helpdesk_logs import ANSWERS, BANK, UNUSUAL, chat, logs
 from tiny import ITEMS, SAMPLES, approx, read_lines, save_encoder, write_lines
 from transformers import AutoModel
@@ -14,8 +13,8 @@ from transformers import AutoModel
 import dialogue_hf as dhf
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_hf.data.banks import fills_template, read_bank
-from dialogue_hf.inference import bank as banks
-from dialogue_hf.inference.loading import load_suggester
+from dialogue_hf.inference.loading import load
+from dialogue_hf.rankers import bank as banks
 from dialogue_hf.training.reply_logs import Texts, divide, recurring_replies
 from dialogue_hf.training.reply_scores import fit_threshold
 from hub_cards.repositories import model_repository
@@ -113,7 +112,7 @@ def test_a_private_note_is_never_learned(encoder, tmp_path):
 def test_a_copy_of_the_right_reply_is_never_a_wrong_one(encoder):
     sent = ["No key", "no  key", "Hello Maria, it is fixed", "a car"]
     chats = [read_dialogue({"messages": chat("help", reply)}) for reply in sent]
-    texts = Texts(load_suggester(encoder, torch.device("cpu")), ["no key", "Hello {{name}}, it is fixed"], chats)
+    texts = Texts(load(encoder, task="suggest"), ["no key", "Hello {{name}}, it is fixed"], chats)
     batch = texts.collate(texts.examples(chats, 16))
     assert batch["labels"].tolist() == [0, 0, 1, 2]
     assert batch["bank_mask"][0].tolist() == [True, True, False]

@@ -14,10 +14,10 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import dialogue_hf as dhf
 from dialogue_bert_hf.checks import FLOOR
-from dialogue_bert_hf.judging import Classifier
 from dialogue_hf.data.redaction import redact
-from dialogue_hf.inference import analysis
-from dialogue_hf.inference.checks import NLI_MODELS, read_checks
+from dialogue_hf.judges.check_files import NLI_MODELS, read_checks
+from dialogue_hf.judges.classifiers import Classifier
+from dialogue_hf.judges.combined import CombinedJudge
 
 pytestmark = pytest.mark.usefixtures("built_in_checks")
 EXPORT = SAMPLES / "support_export.csv"
@@ -42,11 +42,11 @@ def test_a_check_is_the_stock_classifiers_answer_for_the_strongest_turn_of_its_s
     nli, sentiment = str(tiny_checks.with_name("nli")), str(tiny_checks.with_name("sentiment"))
     texts = ["my hat is lost", "where", "the red car", "no", "thanks"]
     checks = {
-        "mine": "The customer is lost.",
+        "mine": {"sentence": "The customer is lost.", "about": "customer", "risk": 1},
         "tone": {"model": sentiment, "label": "negative", "about": "agent", "risk": 0.5},
     }
     (line,) = dhf.analyze([chat(*texts)], checks=checks)
-    mine = {turn: stock_log_odds(nli, 2, texts[turn], checks["mine"]) for turn in (0, 2, 4)}
+    mine = {turn: stock_log_odds(nli, 2, texts[turn], checks["mine"]["sentence"]) for turn in (0, 2, 4)}
     tone = {turn: stock_log_odds(sentiment, 0, texts[turn]) for turn in (1, 3)}
     for name, odds in (("mine", mine), ("tone", tone)):
         assert line["checks"][name] == approx({"score": sigmoid(max(odds.values())), "turn": max(odds, key=odds.get)})
@@ -80,13 +80,24 @@ def test_a_long_chat_is_judged_whole_and_the_turn_is_named(about, monkeypatch):
     assert absent["checks"]["x"]["score"] == approx(sigmoid(-5))
 
 
-def test_without_a_model_the_built_in_checks_run_and_no_ticket_depends_on_another(cli):
-    lines = read_lines(cli("analyze", EXPORT).out)
-    assert lines == approx(dhf.analyze(EXPORT))
+@pytest.mark.parametrize("models", [[], ["zero-shot"]])
+def test_the_built_in_checks_run_and_no_ticket_depends_on_another(models, cli):
+    lines = read_lines(cli("analyze", EXPORT, *(f"--model={model}" for model in models)).out)
+    assert lines == approx(dhf.analyze(EXPORT, models))
     assert (len(lines), list(lines[0]["checks"]), lines[0]["fields"]["agent"]) == (40, BUILT_IN, "Priya")
     assert (lines[0]["source"], lines[0]["run"]["date"]) == (str(EXPORT), datetime.date.today().isoformat())
-    assert dhf.analyze(dhf.read_tickets(EXPORT)[17])[0]["risk"] == approx(lines[17]["risk"])
-    assert dhf.analyze([chat("")])[0]["checks"]["upset"] == approx({"score": sigmoid(FLOOR), "turn": None})
+    assert dhf.analyze(dhf.read_tickets(EXPORT)[17], models)[0]["risk"] == approx(lines[17]["risk"])
+    assert dhf.analyze([chat("")], models)[0]["checks"]["upset"] == approx({"score": sigmoid(FLOOR), "turn": None})
+
+
+def test_an_own_check_counts_toward_the_risk_only_when_it_says_so():
+    sentence, record = "The customer has a faulty product.", chat("my phone is broken", "it is fixed", "thanks")
+    plain, neutral, counted = (
+        dhf.analyze(record, checks=["default", own])[0]
+        for own in ({}, {"faulty": sentence}, {"faulty": {"sentence": sentence, "risk": 1}})
+    )
+    assert neutral["risk"] == plain["risk"] == plain["checks"]["unresolved"]["score"]
+    assert counted["risk"] == approx(1 - (1 - plain["risk"]) * (1 - neutral["checks"]["faulty"]["score"]))
 
 
 def test_which_checks_each_flag_runs(cli, checkpoints, tmp_path):
@@ -100,11 +111,11 @@ def test_which_checks_each_flag_runs(cli, checkpoints, tmp_path):
     assert (names("--checks", tmp_path / "mine.yaml"), names(*model)) == (["rude"], [])
     assert names(*model, "--checks", "default") == BUILT_IN
     cli("checks", "--output", tmp_path / "copy.yaml")
-    assert read_checks(tmp_path / "copy.yaml") == read_checks("default")
+    assert read_checks(tmp_path / "copy.yaml") == read_checks("zero-shot")
 
 
 def test_another_language_has_the_same_checks_on_the_multilingual_model():
-    checks = read_checks(["default", "mine=Der Kunde lacht."], "de")
+    checks = read_checks(["zero-shot", "mine=Der Kunde lacht."], "de")
     assert [check.name for check in checks] == [*BUILT_IN, "mine"]
     assert {signal.model for check in checks for signal in check.signals} == {NLI_MODELS["any"]}
 
@@ -128,23 +139,24 @@ def test_a_bad_check_names_its_cause(text, message, tmp_path):
 
 
 def test_a_killed_run_resumes_and_does_each_ticket_once(cli, tmp_path, monkeypatch):
-    work, done = analysis.Analyzer._work, []
+    work, done = CombinedJudge.judge, []
 
-    def counted(self, entries):
+    def counted(self, tickets):
         if len(done) == 16 and "killed" not in done:
             raise KeyboardInterrupt
-        done.extend(ticket.id for ticket, _ in entries)
-        return work(self, entries)
+        done.extend(ticket.id for ticket in tickets)
+        return work(self, tickets)
 
-    monkeypatch.setattr(analysis.Analyzer, "_work", counted)
-    cli("analyze", EXPORT, "--output", tmp_path / "out.jsonl", status=130)
+    monkeypatch.setattr(CombinedJudge, "judge", counted)
+    analyze = ["analyze", EXPORT, "--model", "zero-shot", "--output", tmp_path / "out.jsonl"]
+    cli(*analyze, status=130)
     (journal,) = tmp_path.iterdir()
     assert "kettle" not in journal.read_text()
     journal.write_text(journal.read_text() + '\n{"cut')
     done.append("killed")
-    assert "Resuming: 16 tickets" in cli("analyze", EXPORT, "--output", tmp_path / "out.jsonl").err
+    assert "Resuming: 16 tickets" in cli(*analyze).err
     assert (len(done), len(set(done)), os.listdir(tmp_path)) == (41, 41, ["out.jsonl"])
-    assert read_lines((tmp_path / "out.jsonl").read_text()) == approx(dhf.analyze(EXPORT))
+    assert read_lines((tmp_path / "out.jsonl").read_text()) == approx(dhf.analyze(EXPORT, "zero-shot"))
 
 
 def test_results_join_back_to_several_exports(cli, tmp_path):
@@ -166,7 +178,7 @@ def test_results_join_back_to_several_exports(cli, tmp_path):
         (str(files[0]), "'=A", rows[0]["risk"]), (str(files[1]), "B", rows[3]["risk"])
     ]  # fmt: skip
     assert tickets[0]["analysed_on"] == datetime.date.today().isoformat()
-    assert NLI_MODELS["en"] in tickets[0]["models"]
+    assert tickets[0]["models"] == "support"
     assert "secret" not in (tmp_path / "day.html").read_text()
 
 

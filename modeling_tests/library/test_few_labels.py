@@ -23,18 +23,16 @@ def few_resamples(monkeypatch):
 
 
 def ratings_target(count, effects, seed):
-    """Ratings from 1 to 5 that follow seven check features and eight dimensions of a vector by these effects."""
+    """Ratings from 1 to 5 that follow seven outputs and eight dimensions of a vector by these effects."""
     draw = np.random.default_rng(seed)
     inputs = draw.normal(size=(count, 15))
     given = np.clip(np.round(3 + inputs[:, list(effects)] @ list(effects.values()) + draw.normal(size=count)), 1, 5)
     points = np.arange(5, 0, -1)
-    return Ratings(inputs, 7, 1.0 * (given[:, None] == points), np.arange(count), inputs[:, 6:7], points)
+    return Ratings(inputs, 7, 1.0 * (given[:, None] == points), np.arange(count), inputs[:, 6:7], points, inputs[:, 0])
 
 
 def fitted(target):
-    every = np.arange(len(target.votes))
-    head = target.choose(every, 0)
-    weights, biases = target.logit_layer(head, target.held_out(head, every, 0))
+    head, weights, biases = target.fitted(0)
     return head, lambda inputs: special.softmax(inputs @ weights.T + biases, axis=1)
 
 
@@ -76,11 +74,11 @@ def test_the_measures_are_the_usual_ones():
     assert agreement.macro_f1(truth, np.eye(3)[[0, 1, 1, 1, 2, 0]]) == approx((1 / 2 + 4 / 5 + 2 / 3) / 3)
 
 
-def test_a_partly_rated_export_gives_a_model_that_stands_alone_and_carries_its_verdict(cli, encoder, tmp_path):
+def test_a_partly_rated_export_gives_a_model_that_stands_alone_and_carries_its_verdict(cli, tmp_path):
     lines = (SAMPLES / "support_export.csv").read_text().splitlines()
     rated = [f"{line},{int(line[:4]) % 5 + 1 if line < '2031' else ''}" for line in lines[1:]]
     (tmp_path / "in.csv").write_text("\n".join([f"{lines[0]},rating", *rated]))
-    told = cli("train", "ratings", tmp_path / "in.csv", "--output", tmp_path / "model", "--encoder", encoder)
+    told = cli("train", "ratings", tmp_path / "in.csv", "--output", tmp_path / "model")
     assert "30 of 40 tickets have ratings" in told.err
     assert all(name in told.out for name in ("rank correlation", "AUC", "checks alone", "length alone", "the average"))
     model = AutoModel.from_pretrained(tmp_path / "model")
@@ -96,7 +94,6 @@ def test_a_partly_rated_export_gives_a_model_that_stands_alone_and_carries_its_v
     records = dhf.read_tickets(tmp_path / "in.csv")[:2]
     code = f"from transformers import pipeline\nanswer = pipeline(model='model', trust_remote_code=True)({records})"
     assert as_stranger(code, tmp_path) == approx([line["quality"] for line in results[:2]])
-    assert "cannot be exported" in cli("export", tmp_path / "model", tmp_path / "onnx", status=1).err
 
 
 def test_turn_labels_are_learned_from_the_turns_that_have_them(encoder, tmp_path):

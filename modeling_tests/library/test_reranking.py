@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from tiny import read_lines, write_lines
 
 import dialogue_hf as dhf
-from dialogue_hf.inference.blend import Said
+from dialogue_hf.rankers.blend import EchoDetector
 
 QUESTION = "Hello there. Is the shop open on Sunday?"
 RECORD = {"dialogue": ["hi", QUESTION], "candidates": ["yes it is", QUESTION.upper(), " ", "i like tea"]}
@@ -59,12 +59,12 @@ def test_the_default_is_whole_after_saving_and_exporting(tiny_default, tmp_path)
     ],
 )
 def test_what_counts_as_an_echo_or_empty(reply, is_out):
-    assert Said(["Yes.", "Can I help you with anything?", QUESTION]).rules_out(reply) is is_out
+    assert EchoDetector(["Yes.", "Can I help you with anything?", QUESTION]).rules_out(reply) is is_out
 
 
 @given(st.text())
 def test_any_turn_said_again_is_an_echo(turn):
-    assert Said(["hi", turn]).rules_out(turn)
+    assert EchoDetector(["hi", turn]).rules_out(turn)
 
 
 def test_predict_and_rank_give_what_a_cross_encoder_gives(nli_encoder, tmp_path):

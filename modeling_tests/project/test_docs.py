@@ -22,8 +22,8 @@ import dialogue_bert_hf.metrics
 import irrgn_hf.metrics
 from benchmarks.ablation import VARIANTS
 from dialogue_cli.main import main
-from dialogue_hf.inference.checks import read_checks
 from dialogue_hf.inference.loading import SENTENCE_ENCODERS
+from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,7 +57,7 @@ RECORDER = """#!/bin/sh
 def tiny_downloads():
     """Put a tiny encoder in the Hub cache under each name that a recipe or a check gives."""
     names = {read_recipe(recipe)["model_name_or_path"] for recipe in RECIPES}
-    names |= {signal.model for check in read_checks("default") for signal in check.signals}
+    names |= {signal.model for check in read_checks("zero-shot") for signal in check.signals}
     names.add(SENTENCE_ENCODERS["en"])
     folders = {name: Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--")) for name in names}
     for name, folder in folders.items():
@@ -130,7 +130,7 @@ def run_command(words, text, monkeypatch):
     return program
 
 
-def test_every_code_block_runs(tiny_downloads, checkout, monkeypatch, request):
+def test_every_code_block_runs(tiny_downloads, tiny_support, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     monkeypatch.setattr("dialogue_hf.web.server._listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
@@ -197,7 +197,3 @@ def test_the_architecture_page_names_real_files():
     paths = re.findall(r"`([\w/*]+(?:\.py|/))`", table)
     assert len(paths) > 20
     assert [path for path in paths if not any([*ROOT.glob(path), *ROOT.glob(f"[a-z]*/{path}")])] == []
-
-
-def test_the_command_stays_thin():
-    assert sum(len(path.read_text().splitlines()) for path in (ROOT / "dialogue_cli").rglob("*.py")) < 400

@@ -6,6 +6,7 @@ from dialogue_examples import run_dialeval, run_mutual
 from safetensors.torch import load_file
 from tiny import DIALOGUES, ITEMS, RECORDS, save_encoder, write_lines
 
+from dialogue_hf.training.release import Release
 from irrgn_hf import IRRGNForMultipleChoice
 
 
@@ -36,7 +37,7 @@ def test_another_head_reuses_the_vectors_without_the_encoder(train, tmp_path, mo
     flags = ["--vector_dir", tmp_path / "cache"]
     train("irrgn", *flags)
     monkeypatch.setattr(IRRGNForMultipleChoice, "encode_rows", lambda *_: pytest.fail("the encoder ran"))
-    monkeypatch.setattr(run_mutual.Release, "finish", lambda *_: None)  # the card's example runs the whole model
+    monkeypatch.setattr(Release, "finish", lambda *_: None)  # the card's example runs the whole model
     assert train("irrgn", *flags, "--num_edge_types", 2, "--seed", 1)["eval_loss"] > 0
 
 

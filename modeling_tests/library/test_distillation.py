@@ -9,10 +9,10 @@ from stranger import as_stranger
 from tiny import approx, read_lines, write_lines
 
 import dialogue_hf as dhf
-from dialogue_bert_hf.checks import Finding
-from dialogue_bert_hf.judging import Classifier
-from dialogue_hf.inference.checks import read_checks
-from dialogue_hf.training import teaching
+from dialogue_bert_hf.checks import Check, Finding
+from dialogue_hf.judges.check_files import read_checks
+from dialogue_hf.judges.classifiers import Classifier
+from dialogue_hf.training import distillation_task, students
 
 WORDS = ["hat", "car", "key", "red", "blue", "here", "thanks", "phone"]
 SENDERS = ("customer", "helpdesk")
@@ -41,7 +41,7 @@ def by_keyword(self, signal, texts):
 def checks(nli_encoder):
     return {
         "broken": {"sentence": "i broken", "model": nli_encoder, "risk": 0.6},
-        "lost": {"sentence": "agent lost", "model": nli_encoder, "recent": True},
+        "lost": {"sentence": "agent lost", "model": nli_encoder, "recent": True, "risk": 1},
     }
 
 
@@ -50,7 +50,7 @@ def taught(tmp_path_factory, encoder, checks):
     folder = tmp_path_factory.mktemp("taught")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Classifier, "log_odds", by_keyword)
-        patch.setattr(teaching, "ENCODER_RATE", 5e-3)
+        patch.setattr(distillation_task, "BARE_ENCODER_RATES", (5e-3, 5e-3))
         results = dhf.train("checks", logs(140), folder, checks=checks, encoder=encoder, epochs=20)
         return folder, results, dhf.analyze(logs(30, seed=1), checks=checks)
 
@@ -73,7 +73,7 @@ def test_a_taught_model_gives_the_checks_lines_for_chats_that_it_has_not_seen(ta
 def test_its_card_says_whose_labels_it_learned_and_it_runs_without_the_package(taught, tmp_path):
     folder, _, _ = taught
     assert "**Its training data is model-labelled**" in (folder / "README.md").read_text()
-    assert not (folder / teaching.JOURNAL).exists()
+    assert not (folder / distillation_task.JOURNAL).exists()
     record = chat("red broken", "lost key")
     code = f"answer = pipeline(model={str(folder)!r}, trust_remote_code=True)({record!r})"
     assert as_stranger("from transformers import pipeline\n" + code, tmp_path) == approx(dhf.load(folder)(record))
@@ -107,7 +107,7 @@ def test_an_export_of_it_gives_the_same_results(taught, tmp_path):
 def test_a_killed_run_asks_the_checks_nothing_twice(checks, encoder, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(Classifier, "log_odds", by_keyword)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(teaching, "fit", lambda *_: 1 / 0)
+        patch.setattr(distillation_task.DistillationTask, "fit", lambda *_: 1 / 0)
         dhf.train("checks", logs(50), tmp_path, checks=checks, encoder=encoder)
     monkeypatch.setattr(Classifier, "__init__", None)
     results = dhf.train("checks", logs(50), tmp_path, checks=checks, encoder=encoder, epochs=0.1)
@@ -115,17 +115,17 @@ def test_a_killed_run_asks_the_checks_nothing_twice(checks, encoder, tmp_path, m
     assert "too few examples to be relied on for: broken, lost." in results["verdict"]["text"]
 
 
-def test_the_command_teaches_the_built_in_checks_and_refuses_too_few_tickets(built_in_checks, encoder, cli, tmp_path):
+def test_the_command_distills_the_zero_shot_checks_and_refuses_too_few_tickets(built_in_checks, encoder, cli, tmp_path):
     path, flags = write_lines(tmp_path / "logs.jsonl", logs(90)), ["-o", tmp_path / "model", "--encoder", encoder]
-    told = cli("train", "checks", path, *flags, "--max-tickets", 40, "--epochs", 1)
-    assert "the risk: agreement with the checks on 6 tickets." in told.out
-    assert dhf.load(tmp_path / "model").model.config.taught_checks == read_checks("default")
+    told = cli("train", "checks", path, *flags, "--checks", "zero-shot", "--max-tickets", 40, "--epochs", 1)
+    assert "the risk: agreement with the teacher on 6 tickets." in told.out
+    assert dhf.load(tmp_path / "model").model.config.predicted_checks == read_checks("zero-shot")
     write_lines(path, logs(10) * 5)
     assert "has 10 different tickets" in cli("train", "checks", path, *flags, status=1).err
 
 
 def test_padding_and_unjudged_turns_add_nothing_to_the_loss(checks, encoder):
-    model, processor = teaching.new_model(read_checks(checks), encoder)
+    model, processor = students.student_on_encoder(read_checks(checks), encoder)
     torch.nn.init.normal_(model.head.dense.weight)
     short = processor.encode(chat("red")) | {"labels": [[1.0, -2.0], [1.0, math.nan]]}
     long = processor.encode(chat("a", "b", "c")) | {"labels": [[0.0, 3.0], *[[math.nan, 2.0]] * 3]}
@@ -133,3 +133,35 @@ def test_padding_and_unjudged_turns_add_nothing_to_the_loss(checks, encoder):
     assert losses[2].item() == pytest.approx((losses[0] + losses[1]).item() / 2, abs=1e-5)
     losses[2].backward()
     assert model.head.dense.weight.grad.isfinite().all()
+
+
+class Keywords:
+    def judge(self, tickets):
+        found = [[n for n, turn in enumerate(ticket.turns) if "broken" in turn.text] for ticket in tickets]
+        return [
+            {"checks": {"broken": {"score": 0.95 if turns else 0.05, "turn": min(turns, default=None)}}}
+            for turns in found
+        ]
+
+
+def test_the_support_model_learns_a_users_own_judge_and_keeps_what_it_knew(tiny_support, tmp_path, monkeypatch):
+    monkeypatch.setattr(distillation_task, "SUPPORT_RATES", (3e-3, 3e-3))
+    results = dhf.train("checks", logs(140), tmp_path, teacher=Keywords(), epochs=10)
+    assert list(results["targets"]) == ["broken"]
+    before, after, truth = (dhf.analyze(logs(30, seed=1), model) for model in ("support", tmp_path, Keywords()))
+    assert list(after[0]["checks"]) == [*before[0]["checks"], "broken"]
+    assert [line["checks"]["broken"]["score"] > 0.5 for line in after] == [
+        line["checks"]["broken"]["score"] > 0.5 for line in truth
+    ]
+    for old, new in zip(before, after, strict=True):
+        assert new["risk"] == pytest.approx(old["risk"], abs=0.1)
+        assert new["quality"]["A"]["expected"] == pytest.approx(old["quality"]["A"]["expected"], abs=0.3)
+
+
+def test_new_checks_leave_the_support_models_own_scores_as_they_were(tiny_support):
+    pipe, record = dhf.load("support"), chat("red hat", "blue key", "thanks")
+    before, checks = pipe(record), pipe.model.config.predicted_checks
+    students.give_checks(pipe.model, [Check("new", "", (), risk=0), *checks[::-1]])
+    after = pipe.model.eval() and pipe(record)
+    assert after["checks"].pop("new")["score"] == 0.5
+    assert after == approx(before)
