@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/quickstart
 RECIPE ?= $(if $(DATA),mutual_cpu,$(if $(ARGS),mutual_small))
-SOURCE := dialogue_common irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks
+SOURCE := dialogue_common irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks corpus
 
 .PHONY: run test test-scatter ablation benchmark
 

@@ -25,7 +25,7 @@ setup(
     package_dir={"dialogue_benchmarks": "benchmarks", "dialogue_examples": "examples"},
     package_data={
         "": ["py.typed"],
-        "dialogue_hf": ["*/*.html", "*/*.css", "*/*.js", "*/*.yaml"],
+        "dialogue_hf": ["*/*.html", "*/*.css", "*/*.js", "*/*.yaml", "pretrained/*/*"],
         "hub_cards": ["*.md", "metrics/*.md"],
         "dialogue_examples": [
             "*.ipynb",

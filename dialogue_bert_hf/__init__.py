@@ -3,34 +3,43 @@
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
-import dialogue_moved  # noqa: F401  (keeps this package's old module names working)
+from dialogue_moved import restore_old_names
 
-from .configuration_dialogue_bert import DialogueBertChecksConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .configuration_dialogue_bert import (
+    DialogueBertChecksConfig,
+    DialogueBertNuggetConfig,
+    DialogueBertQualityConfig,
+    DialogueBertSupportConfig,
+)
 from .modeling_dialogue_bert import (
     DialogueBertForChecks,
     DialogueBertForNuggetDetection,
     DialogueBertForQuality,
+    DialogueBertForSupport,
     DialogueBertOutput,
 )
 from .pipeline_dialogue_bert import DialogueChecksPipeline, DialogueQualityPipeline, NuggetDetectionPipeline
 from .processing_dialogue_bert import DialogueBertProcessor
 
-for _model in (DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertForChecks):
+for _model in (DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertForChecks, DialogueBertForSupport):
     _config = _model.config_class
     AutoConfig.register(_config.model_type, _config, exist_ok=True)
     AutoModel.register(_config, _model, exist_ok=True)
     AutoProcessor.register(_config, DialogueBertProcessor, exist_ok=True)
     PIPELINE_REGISTRY.register_pipeline(_config.pipeline_task, _model.pipeline_class, AutoModel, type="text")
+restore_old_names(__name__)
 
 __all__ = [
     "DialogueBertChecksConfig",
     "DialogueBertForChecks",
     "DialogueBertForNuggetDetection",
     "DialogueBertForQuality",
+    "DialogueBertForSupport",
     "DialogueBertNuggetConfig",
     "DialogueBertOutput",
     "DialogueBertProcessor",
     "DialogueBertQualityConfig",
+    "DialogueBertSupportConfig",
     "DialogueChecksPipeline",
     "DialogueQualityPipeline",
     "NuggetDetectionPipeline",

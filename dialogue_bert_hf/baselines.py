@@ -27,7 +27,7 @@ def _predict(scorer: Scorer, dialogue: Dialogue, rule: Callable[[Target, np.ndar
             prediction.nugget.append(distribution(("nugget", sender), scorer.labels[sender], votes))
     if prediction.quality is not None:
         for name, scale in scorer.scales.items():
-            votes = rating_votes(dialogue.ratings(name), scale, name, "Correct it, or give --scale LOW HIGH.")
+            votes = rating_votes(dialogue.ratings(name), scale, name, "Correct it, or give `scale=(LOW, HIGH)`.")
             prediction.quality[name] = distribution(("quality", name), scale, votes)
     return prediction
 

@@ -1,7 +1,4 @@
-"""Checks: plain sentences about a dialogue, judged by classifiers that were never trained on it.
-
-This file travels in a checkpoint, because a model that was trained on few labels builds on the checks' scores.
-"""
+"""What a check is, as a config stores it, and how its findings make a risk. Nothing here runs a model."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,6 +8,7 @@ from typing import Any, Self
 from .dialogues import SENDERS, Dialogue
 
 ABOUT = (*SENDERS, "dialogue", "ending")
+RECENT_TURNS = 4  # of each side, in a check that is `recent`
 FLOOR = -10.0  # the log-odds of a check that has no text to judge
 
 
@@ -36,7 +34,8 @@ class Check:
     """Its log-odds are `bias` plus the weighted log-odds of its signals.
 
     Of the turns, the strongest counts or, with `recent`, the last few, each half as much as the next.
-    `risk` is the most that it can add to the dialogue's risk.
+    `risk` is the most that it can add to the dialogue's risk. A check that a model learned from labels has no
+    signals, and may name the `side` whose turns show it.
     """
 
     name: str
@@ -45,15 +44,17 @@ class Check:
     bias: float = 0.0
     recent: bool = False
     risk: float = 1.0
+    side: str | None = None
 
     @property
     def sides(self) -> list[str]:
         """Whose turns can support it."""
-        return [side for side in SENDERS if any(signal.about == side for signal in self.signals)] or list(SENDERS)
+        named = {self.side, *(signal.about for signal in self.signals)}
+        return [side for side in SENDERS if side in named] or list(SENDERS)
 
     @property
     def is_about_the_end(self) -> bool:
-        return self.recent or all(signal.about == "ending" for signal in self.signals)
+        return self.recent or {signal.about for signal in self.signals} == {"ending"}
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -77,9 +78,9 @@ class Finding:
 
 
 def risk_of(checks: Sequence[Check], findings: Sequence[Finding]) -> float:
-    """The chance that any check signals trouble, were they independent. No other dialogue has a part in it.
+    """Return the noisy-or of the checks' scores, each weighted by its `risk`.
 
-    The less a check weighs, the surer it must be to count: else its doubts about every dialogue would blur the order.
+    A score is raised to the power 1 / `risk`, so that a minor check counts only when it is nearly certain.
     """
     pairs = zip(checks, findings, strict=True)
     return 1 - math.prod(1 - check.risk * finding.score ** (1 / check.risk) for check, finding in pairs if check.risk)

@@ -37,9 +37,13 @@ class DialogueBertConfig(EncoderWrapperConfig):
         num_turn_layers: Transformer layers over the turn vectors. With 0 there is no positional encoding either.
         turn_heads: Attention heads in such a layer. `None` is the encoder's number.
         turn_intermediate_size: The width of its feed-forward layer. `None` is four times the encoder's width.
+        turn_positions: `sinusoid` is the paper's. `learned` normalises the turn vectors, and adds embeddings of each
+            turn's role, its distance from the start and from the end, and its similarity to its sender's earlier turns.
+        dialogue_pooling: What the quality head reads: the `mean` over turns, as in the paper, or `recent`, which adds
+            a mean for each side in which a turn counts half as much as the next.
         temperature: Divides the logits outside training. Below 1, the distributions are sharper.
-        checks: The checks that the model builds on, as the fields of `Check`. The processor runs them, and the head
-            adds a linear function of their scores to its logits.
+        checks: Only in format 2: zero-shot checks, as the fields of `Check`, of whose scores the head adds a linear
+            function to its logits.
         verdict: What cross-validation said of the model: `use` (a bool), and `text` for people.
     """
 
@@ -53,6 +57,8 @@ class DialogueBertConfig(EncoderWrapperConfig):
     temperature: float = 1.0
     checks: list[dict[str, Any]] | None = None
     verdict: dict[str, Any] | None = None
+    turn_positions: str = "sinusoid"
+    dialogue_pooling: str = "mean"
 
     @property
     def pools_first_token(self) -> bool:
@@ -62,6 +68,8 @@ class DialogueBertConfig(EncoderWrapperConfig):
         super().check()
         self.check_choice("encoding_level", ("dialogue", "sentence"))
         self.check_choice("turn_pooling", ("cls", "mean"))
+        self.check_choice("turn_positions", ("sinusoid", "learned"))
+        self.check_choice("dialogue_pooling", ("mean", "recent"))
         self.check_at_least(0, "num_turn_layers")
         self.check_at_least(1, "turn_heads", "turn_intermediate_size")
         if not 0.001 <= self.temperature <= 1000:
@@ -138,7 +146,7 @@ class DialogueBertChecksConfig(DialogueBertConfig):
     """The configuration of `DialogueBertForChecks`. See `DialogueBertConfig` for more fields.
 
     Args:
-        taught: The checks that the model imitates, as the fields of `Check`. Their classifiers are never loaded.
+        taught: The checks that the model predicts, as the fields of `Check`. Saved checkpoints fix this name.
     """
 
     model_type = "dialogue-bert-checks"
@@ -149,5 +157,12 @@ class DialogueBertChecksConfig(DialogueBertConfig):
     taught: list[dict[str, Any]] = field(default_factory=list)
 
     @property
-    def taught_checks(self) -> list[Check]:
+    def predicted_checks(self) -> list[Check]:
         return [Check.from_dict(fields) for fields in self.taught]
+
+
+class DialogueBertSupportConfig(DialogueBertChecksConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig):
+    """The configuration of `DialogueBertForSupport`, with the fields of all three tasks."""
+
+    model_type = "dialogue-bert-support"
+    auto_classes = _auto_classes("DialogueBertSupportConfig", "DialogueBertForSupport")

@@ -1,14 +1,19 @@
 """From helpdesk dialogues to Dialogue-BERT's inputs."""
 
+import importlib
 from functools import cached_property
 from typing import Any
 
 from dialogue_common.common_processing import DialogueProcessor, Features, single_spaced
 
 from .checks import Check, dialogue_features, turn_features
-from .configuration_dialogue_bert import DialogueBertChecksConfig, DialogueBertNuggetConfig, DialogueBertQualityConfig
+from .configuration_dialogue_bert import (
+    DialogueBertChecksConfig,
+    DialogueBertNuggetConfig,
+    DialogueBertQualityConfig,
+    DialogueBertSupportConfig,
+)
 from .dialogues import SENDERS, Dialogue, label_votes, rating_votes, read_dialogue
-from .judging import Judge
 
 
 class DialogueBertProcessor(DialogueProcessor):
@@ -17,13 +22,24 @@ class DialogueBertProcessor(DialogueProcessor):
     Build one with `DialogueBertProcessor(tokenizer, model.config)`, or load a checkpoint's with `AutoProcessor`.
     """
 
-    config_classes = (DialogueBertNuggetConfig, DialogueBertQualityConfig, DialogueBertChecksConfig)
-    padding = {"attention_mask": 0, "token_type_ids": 0, "turn_ids": -1, "roles": -1, "labels": 0, "check_scores": 0}
+    config_classes = (
+        DialogueBertNuggetConfig,
+        DialogueBertQualityConfig,
+        DialogueBertChecksConfig,
+        DialogueBertSupportConfig,
+    )
+    loss_inputs = ("labels", "nugget_labels", "quality_labels")
+    padding = {"turn_ids": -1, "roles": -1} | dict.fromkeys(
+        ("attention_mask", "token_type_ids", "check_scores", *loss_inputs), 0
+    )
 
     @cached_property
-    def judge(self) -> Judge:
-        """Runs the config's `checks`, on the CPU. Set another to share its classifiers, or to use a GPU."""
-        return Judge()
+    def judge(self) -> Any:
+        """Maps checks and dialogues to findings, for a format 2 checkpoint whose head reads the scores of `checks`.
+
+        No newer checkpoint has those. `dialogue_hf.load` sets this; otherwise it is that library's, on the CPU.
+        """
+        return importlib.import_module("dialogue_hf.judges.classifiers").CheckScorer()
 
     @property
     def checks(self) -> list[Check]:
@@ -65,8 +81,12 @@ class DialogueBertProcessor(DialogueProcessor):
             (found,) = self.judge(checks, [dialogue])
             scores = turn_features(found, dialogue) if nuggets else dialogue_features(checks, found, dialogue)
             features["check_scores"] = scores
-        if config.model_type == DialogueBertChecksConfig.model_type:  # its labels come from checks, not from people
+        if hasattr(config, "predicted_checks"):  # whose labels are no annotations, but a teacher's scores
             features["spoken"] = list(map(bool, texts))
+            if dialogue.annotated and config.model_type == DialogueBertSupportConfig.model_type:
+                features.update(
+                    nugget_labels=self._nugget_votes(dialogue), quality_labels=self._quality_votes(dialogue)
+                )
         elif dialogue.annotated:
             features["labels"] = self._nugget_votes(dialogue) if nuggets else self._quality_votes(dialogue)
         return features
@@ -76,7 +96,7 @@ class DialogueBertProcessor(DialogueProcessor):
         rows = []
         for number, (sender, votes) in enumerate(zip(dialogue.senders, dialogue.nuggets, strict=True), 1):
             row = [0.0] * sum(map(len, labels.values()))
-            remedy = f"Correct it, add training turns that have it, or list all labels with --{sender}_labels."
+            remedy = f"Correct it, add training turns that have it, or list all labels in `{sender}_labels=`."
             row[self.config.role_columns(sender)] = label_votes(votes, labels[sender], f"turn {number}", remedy)
             rows.append(row)
         return rows
@@ -88,7 +108,7 @@ class DialogueBertProcessor(DialogueProcessor):
         rows = []
         for criterion, scale in scales.items():
             row = rating_votes(
-                dialogue.ratings(criterion), scale, criterion, "Correct it, or train with a wider --scale LOW HIGH."
+                dialogue.ratings(criterion), scale, criterion, "Correct it, or train with a wider `scale=(LOW, HIGH)`."
             )
             rows.append(row + [0.0] * (width - len(row)))
         return rows

@@ -29,7 +29,7 @@ def make_scale(low: int, high: int, criterion: str) -> list[int]:
     if not 1 < high - low + 1 <= MAX_CLASSES:
         raise ValueError(
             f"The {criterion} scores run from {low} to {high}, but a scale has 2 to {MAX_CLASSES:,} points. "
-            "Correct the scores, or give the scale as --scale LOW HIGH."
+            "Correct the scores, or give the scale as `scale=(LOW, HIGH)`."
         )
     return list(range(high, low - 1, -1))
 

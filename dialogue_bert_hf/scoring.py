@@ -112,7 +112,7 @@ class Scorer:
                 if not points or not any(points.values()):
                     raise ValueError(f"it has no prediction for {criterion}, which the gold rates. Give one.")
                 p, g = (
-                    rating_votes(side, scale, criterion, "Correct it, or give --scale.") for side in (points, votes)
+                    rating_votes(side, scale, criterion, "Correct it, or give `scale=`.") for side in (points, votes)
                 )
                 scores["nmd"][criterion], scores["rsnod"][criterion] = nmd(p, g), rsnod(p, g)
         means = {metric: float(np.mean(list(each.values()))) for metric, each in scores.items() if each}

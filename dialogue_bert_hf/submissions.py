@@ -55,7 +55,7 @@ def _distribution(value: Any, what: str) -> dict[str, float]:
 def read_prediction(record: Any) -> Prediction:
     fields = lower_keys(record, "a submission's entry")
     if "truncated" in fields:
-        raise ValueError("it is the JSON Lines output of analyze. Run analyze with --format dialeval.")
+        raise ValueError("it is the JSON Lines output of analyze. Run analyze with `format='dialeval'`.")
     prediction = Prediction()
     if "nugget" in fields:
         turns = enumerate(as_list(fields["nugget"], "'nugget'", MAX_TURNS), 1)

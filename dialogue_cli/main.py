@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from dialogue_hf.notices import as_flag, naming_options
 from dialogue_hf.terminal import printable
 
 from .parser import build_parser
@@ -18,7 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A terminated run unwinds as an interrupted one does, and so removes its partial output.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        importlib.import_module(f".commands.{args.command}", __package__).run(args)
+        with naming_options(as_flag):
+            importlib.import_module(f".commands.{args.command}", __package__).run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,7 +12,7 @@ DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
 PRECISION = "auto is the fastest that this hardware runs natively and that keeps accuracy (default: fp32)"
 REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for standard input"
 TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines, DialEval JSON, or -"
-LANGUAGE = "the tickets' language, such as de: any but en takes multilingual models"
+LANGUAGE = "the tickets' language, such as de: any but en gives checks and banks multilingual models"
 BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
 BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
@@ -58,7 +58,7 @@ def _add_batch(parser: argparse.ArgumentParser) -> None:
 
 def _add_checks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check", action="append", type=named, metavar="NAME=SENTENCE", help="add your own check")
-    parser.add_argument("--checks", action="append", metavar="FILE", help="checks in YAML, or default for the built-in")
+    parser.add_argument("--checks", action="append", metavar="FILE", help="checks in YAML, default, or zero-shot")
     parser.add_argument("--language", help=LANGUAGE)
 
 
@@ -74,7 +74,7 @@ def _add_bank(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_server(parser: argparse.ArgumentParser, port: int | None, extra: str) -> None:
-    parser.add_argument("--model", action="append", help="repeat for each task (default: untrained models)")
+    parser.add_argument("--model", action="append", help="repeat for each task (default: as for each command)")
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine can reach")
     parser.add_argument("--port", type=int, default=port, help=f"default: {port or 'the first free port from 7860'}")
     _add_hardware(parser)
@@ -109,7 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch)
     add_flags(rank, RankOptions)
-    rank.add_argument("--model", help=f"a checkpoint or an NLI classifier (default: {BLEND}, untrained)")
+    rank.add_argument("--model", help=f"a checkpoint, an NLI classifier, or FILE.py:CLASS (default: {BLEND})")
     rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
 
@@ -121,7 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
     analyze = add("analyze", "find the tickets that need a look, label turns and rate them", *judging, _add_batch)
     analyze.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     analyze.add_argument(
-        "--model", action="append", help="a nugget, quality or checks model (default: the built-in checks)"
+        "--model", action="append", help="a Dialogue-BERT model, zero-shot, or FILE.py:CLASS (default: support)"
     )
     analyze.add_argument("--format", choices=FORMATS, help="default: by --output's ending, else jsonl")
     analyze.add_argument("--also", action="append", metavar="PATH", help="write this too, as its ending says")
@@ -135,7 +135,11 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("task", choices=["replies", "ratings", "labels", "checks"])
     train.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     train.add_argument("-o", "--output", metavar="DIR", required=True, help="a new folder, or an earlier model's")
-    train.add_argument("--encoder", metavar="MODEL", help="default: a small sentence encoder for the language")
+    train.add_argument(
+        "--encoder",
+        metavar="MODEL",
+        help="start from this encoder (default: the support model; for replies, a small one)",
+    )
     train.add_argument("--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="default: the ratings' span")
     train.add_argument("--seed", type=int, default=0, help="draws the folds, or the first weights and the batches")
     train.add_argument("--bank", metavar="FILE", help=f"{BANK} (default: the replies that recur)")
@@ -143,10 +147,11 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--accuracy", type=float, help="how often a confident reply should be right (default: 0.85)")
     train.add_argument("--recipe", help="for replies: train a reranker by this recipe, such as chat_cpu")
     train.add_argument("--wrong-replies", nargs="+", metavar="KIND", help="make: other, similar, echo, earlier, empty")
+    train.add_argument("--teacher", metavar="MODEL", help="for checks: a judge to learn from, as analyze takes it")
     train.add_argument("--max-tickets", type=positive, metavar="N", help="for checks: use so many (default: 2000)")
     _add_options(train, LabelledTicketOptions)
 
-    add("checks", "write the built-in checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
+    add("checks", "write the zero-shot checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
 
     score = add("score", "give a run's official scores", _add_scoring)
     score.add_argument("run", metavar="RUN", help="a leaderboard file, the output of rank, or a DialEval submission")

@@ -8,8 +8,9 @@ from transformers.configuration_utils import SubConfigSpec
 
 from .common_code import UploadsCode, save_code
 
-# Version 2 added Dialogue-BERT's `checks`, which a reader of version 1 would ignore. Version 1 needs no migration.
-FORMAT_VERSION = 2
+# Each version added fields that an earlier reader would ignore: 2 has Dialogue-BERT's `checks`, and 3 its
+# `turn_positions` and `dialogue_pooling`. Their defaults keep earlier results, so none needs a migration.
+FORMAT_VERSION = 3
 
 # These encoders number their positions from `pad_token_id + 1`.
 OFFSET_POSITION_FAMILIES = ("roberta", "xlm-roberta", "camembert", "mpnet")
@@ -114,7 +115,7 @@ class EncoderWrapperConfig(UploadsCode, PreTrainedConfig):
         if found != cls.model_type and "encoder_config" in config_dict:
             raise ValueError(
                 f"This checkpoint holds a '{found}' model, not '{cls.model_type}'. Load it with "
-                "AutoModel.from_pretrained, or train it with the script and the --task that made it."
+                "AutoModel.from_pretrained, or train it with the script and the task that made it."
             )
         if found != cls.model_type:
             model = cls.auto_classes["AutoModel"].split(".")[-1]

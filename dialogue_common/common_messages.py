@@ -38,6 +38,11 @@ def sender_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def sender_name(fields: Mapping[str, Any]) -> str:
+    """Return who sent a message whose fields have lower-case names, or "" if it does not say."""
+    return next((str(fields[key]).strip() for key in SENDER_KEYS if key in fields), "")
+
+
 def _is_tool_part(part: Any) -> bool:
     return isinstance(part, Mapping) and str(part.get("type")).endswith(TOOL_TYPES)
 
@@ -65,7 +70,7 @@ def turn_text(turn: Any, what: str) -> str:
 def read_message(turn: Any, what: str, speakers: Container[str] = ()) -> ChatMessage:
     """Read one message. `speakers` are senders, as `sender_key` spells them, who take part whatever their name."""
     fields = lower_keys(turn, what)
-    name = next((str(fields[key]).strip() for key in SENDER_KEYS if key in fields), "")
+    name = sender_name(fields)
     if name.lower() in (*INSTRUCTION_ROLES, *TOOL_ROLES) and name.lower() not in speakers:
         return ChatMessage(name, left_out="instructions" if name.lower() in INSTRUCTION_ROLES else "tool traffic")
     if not name and _is_tool_part(fields):

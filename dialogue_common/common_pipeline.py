@@ -47,6 +47,14 @@ def batches_by_length(features: Sequence[Features], batch_size: int, batch_token
         yield batch
 
 
+def in_batches(work: Callable[[list[T]], list[Any]], items: Sequence[T], batches: Iterable[list[int]]) -> list[Any]:
+    """Apply `work` to each batch of positions in `items`, and return its results in the items' order."""
+    results: dict[int, Any] = {}
+    for batch in batches:
+        results.update(zip(batch, work([items[index] for index in batch]), strict=True))
+    return [results[index] for index in range(len(items))]
+
+
 class DialoguePipeline(Pipeline):
     """One record gives one result, a list, array or DataFrame a list, and any other iterable an iterator, in order.
 
@@ -76,7 +84,7 @@ class DialoguePipeline(Pipeline):
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
         expected = self.model_task
-        if getattr(model.config, "pipeline_task", None) != expected:
+        if getattr(self.settings_of(model), "pipeline_task", None) != expected:
             raise ValueError(
                 f"The {expected} pipeline cannot run a '{model.config.model_type}' model. Pass a checkpoint trained "
                 "for this task, or a model made with from_encoder_pretrained. To rank with an NLI classifier as it "
@@ -89,8 +97,12 @@ class DialoguePipeline(Pipeline):
         self.task = expected
         model.eval()
 
+    def settings_of(self, model: Any) -> Any:
+        """Return the config that says how text is laid out for the model."""
+        return model.config
+
     def _processor_for(self, fields: dict[str, Any]) -> Any:
-        config = self.model.config
+        config = self.settings_of(self.model)
         if fields:
             config = copy.copy(config)
             config.update(fields)
@@ -141,10 +153,7 @@ class DialoguePipeline(Pipeline):
 
     def run_features(self, features: Sequence[Features], size: int | None, tokens: int | None) -> list[Any]:
         """Return the results of any number of encoded records, in their order."""
-        results: dict[int, Any] = {}
-        for batch in self.batches(features, size, tokens):
-            results.update(zip(batch, self.run_batch([features[index] for index in batch]), strict=True))
-        return [results[index] for index in range(len(features))]
+        return in_batches(self.run_batch, features, self.batches(features, size, tokens))
 
     def batches(self, features: Sequence[Features], size: int | None, tokens: int | None) -> Iterator[list[int]]:
         """`batches_by_length`, with this pipeline's limits where none are given."""

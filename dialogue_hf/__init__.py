@@ -1,4 +1,4 @@
-"""Rank replies, label helpdesk turns and rate dialogues. docs/api.md describes each function.
+"""Rank replies, label helpdesk turns and rate dialogues. docs/python.md describes each function.
 
 Importing this package is quick: a function's module, and with it torch, is imported when the function is first used.
 """
@@ -9,42 +9,42 @@ from typing import TYPE_CHECKING, Any
 import dialogue_moved  # noqa: F401  (keeps old module names working)
 
 if TYPE_CHECKING:
+    from irrgn_hf.items import Item
+
     from .data.plain import read_replies, read_tickets
+    from .data.ticket import Ticket
     from .evaluation.scores import compare, score
     from .inference.analysis import analyze
-    from .inference.bank import ReplyBank
     from .inference.loading import load
     from .inference.onnx_export import export
-    from .inference.ranking import rank
+    from .inference.ranking import Ranking, rank
+    from .inference.results import AnalysisLine
+    from .inference.suggestions import ReplyBank
+    from .judges.interface import Judge, Judgement
+    from .rankers.interface import CandidateScores, Ranker
     from .reports.writing import write_report
     from .training.tasks import train
 
-_HOMES = {
-    "ReplyBank": "inference.bank",
-    "analyze": "inference.analysis",
-    "compare": "evaluation.scores",
-    "export": "inference.onnx_export",
-    "load": "inference.loading",
-    "rank": "inference.ranking",
-    "read_replies": "data.plain",
-    "read_tickets": "data.plain",
-    "score": "evaluation.scores",
-    "train": "training.tasks",
-    "write_report": "reports.writing",
+_NAMES_BY_MODULE = {
+    "data.plain": ("read_replies", "read_tickets"),
+    "data.ticket": ("Ticket",),
+    "evaluation.scores": ("compare", "score"),
+    "inference.analysis": ("analyze",),
+    "inference.loading": ("load",),
+    "inference.onnx_export": ("export",),
+    "inference.ranking": ("Ranking", "rank"),
+    "inference.results": ("AnalysisLine",),
+    "inference.suggestions": ("ReplyBank",),
+    "judges.interface": ("Judge", "Judgement"),
+    "rankers.interface": ("CandidateScores", "Item", "Ranker"),
+    "reports.writing": ("write_report",),
+    "training.tasks": ("train",),
 }
+_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = [
-    "ReplyBank",
-    "analyze",
-    "compare",
-    "export",
-    "load",
-    "rank",
-    "read_replies",
-    "read_tickets",
-    "score",
-    "train",
-    "write_report",
-]
+    "AnalysisLine", "CandidateScores", "Item", "Judge", "Judgement", "Ranker", "Ranking", "ReplyBank", "Ticket",
+    "analyze", "compare", "export", "load", "rank", "read_replies", "read_tickets", "score", "train", "write_report",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

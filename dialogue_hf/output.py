@@ -1,4 +1,4 @@
-"""What leaves the program: files that are either whole or absent, and notices to the user."""
+"""Writing files so that each is either whole or absent."""
 
 import errno
 import json
@@ -7,21 +7,15 @@ import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
-
-from tqdm import tqdm
-
-from .terminal import printable
 
 _MODEL_FILE = re.compile(
     r".*\.(safetensors|bin|onnx|data|model|py)|(.*config|.*index|tokenizer|vocab|export|.*tokens.*|all_results)\.json"
     r"|(vocab|merges|requirements)\.txt|README\.md"
 )
-_listener: ContextVar[tuple[list[str] | None, bool]] = ContextVar("listener", default=(None, False))
 
 
 @contextmanager
@@ -58,10 +52,17 @@ def replacing(path: str | Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def model_files(models: Iterable[Any]) -> list[Path]:
-    """Return the files that make up those of these models that are folders."""
+def own_code(model: object) -> tuple[Path, str] | None:
+    """Return the file and the class of a model that is named as `FILE.py:CLASS`."""
+    found = re.fullmatch(r"(.+\.py):(\w+)", model) if isinstance(model, str) else None
+    return (Path(found[1]), found[2]) if found else None
+
+
+def model_files(models: Sequence[object]) -> list[Path]:
+    """Return the files that make up those of these models that lie on this machine."""
     folders = [Path(model) for model in models if isinstance(model, str | os.PathLike) and Path(model).is_dir()]
-    return [path for folder in folders for path in folder.iterdir() if _MODEL_FILE.fullmatch(path.name)]
+    files = [path for folder in folders for path in folder.iterdir() if _MODEL_FILE.fullmatch(path.name)]
+    return files + [code[0] for code in map(own_code, models) if code]
 
 
 def check_not_an_input(path: str | Path, inputs: Iterable[str | Path]) -> None:
@@ -97,23 +98,3 @@ def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> I
 def write_json(path: str | Path | None, value: Any, indent: int | None = 2) -> None:
     with open_output(path) as stream:
         stream.write(json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
-
-
-def tell(message: str) -> None:
-    """Say something to the user, apart from the results. Of a launcher's processes, only the first speaks."""
-    heard, quietly = _listener.get()
-    if heard is not None:
-        heard.append(message)
-    if os.environ.get("RANK", "0") == "0" and not quietly:
-        tqdm.write(printable(message), file=sys.stderr)
-
-
-@contextmanager
-def listening(quietly: bool = False) -> Iterator[list[str]]:
-    """Yield a list that collects what `tell` says, for a page to repeat. `quietly` keeps it from standard error."""
-    heard: list[str] = []
-    token = _listener.set((heard, quietly))
-    try:
-        yield heard
-    finally:
-        _listener.reset(token)

@@ -1,5 +1,6 @@
 """What a model's folder or Hub repository holds, and this package's own checkpoints as pipelines."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,13 +10,24 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig
 
-from dialogue_bert_hf import DialogueBertForChecks, DialogueBertForNuggetDetection, DialogueBertForQuality
+from dialogue_bert_hf import (
+    DialogueBertForChecks,
+    DialogueBertForNuggetDetection,
+    DialogueBertForQuality,
+    DialogueBertForSupport,
+)
 from irrgn_hf import IRRGNForMultipleChoice
 
 MANIFEST = "export.json"
 MODELS: dict[str, Any] = {
     model.config_class.model_type: model
-    for model in (IRRGNForMultipleChoice, DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertForChecks)
+    for model in (
+        IRRGNForMultipleChoice,
+        DialogueBertForNuggetDetection,
+        DialogueBertForQuality,
+        DialogueBertForChecks,
+        DialogueBertForSupport,
+    )
 }
 
 
@@ -70,9 +82,10 @@ def load_checkpoint(name: str, **config: Any) -> Any:
     return model
 
 
-def as_pipeline(model: Any, name: str, device: torch.device, pipeline_class: Any = None, **options: Any) -> Any:
-    """Return the model's pipeline, with the tokenizer that `name` holds."""
+def as_pipeline(model: Any, name: Any, device: torch.device, pipeline_class: Any = None, **options: Any) -> Any:
+    """Return the model's pipeline. `name` is its tokenizer, or the folder or Hub name that holds it."""
     if device.type == "cpu":  # a half-precision checkpoint would be slower and less exact there
         model.float()
     kind = pipeline_class or model.pipeline_class
-    return kind(model=model.to(device), tokenizer=load_tokenizer(name), device=device, **options)
+    tokenizer = load_tokenizer(name) if isinstance(name, str | os.PathLike) else name
+    return kind(model=model.to(device), tokenizer=tokenizer, device=device, **options)

@@ -30,6 +30,9 @@ print("\\n" + json.dumps(pipe(json.loads(sys.argv[2]))))
 
 def scores_of(result: Any) -> dict[str, float]:
     """Flatten a pipeline's result to its probabilities, by name."""
+    if isinstance(result, dict) and "risk" in result and not isinstance(result["risk"], dict):
+        parts = [part for part in ("checks", "nuggets", "quality") if part in result]
+        return {f"{part} {name}": value for part in parts for name, value in scores_of(result[part]).items()}
     entries = result.items() if isinstance(result, dict) else enumerate(result)
     return {
         f"{entry.get('index', place)} {name}": value

@@ -32,7 +32,7 @@ MEASURES = {
 SYSTEMS = {
     "model": "this model", "checks": "the checks alone", "length": "the length alone", "average": "the average",
     "cosine": "cosine similarity", "frequent": "the most frequent replies", "untrained": "the untrained model",
-    "chance": "chance",
+    "chance": "chance", "untouched": "the untouched support model",
 }  # fmt: skip
 
 

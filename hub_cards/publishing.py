@@ -28,9 +28,9 @@ def _explained(what: str) -> Iterator[None]:
     except Exception as error:  # Xet's client raises errors of many kinds
         cause = error.__cause__ if isinstance(error, RuntimeError) else error  # a large file's upload wraps its error
         if isinstance(cause, HfHubHTTPError) and cause.response.status_code < 500:
-            status, said = cause.response.status_code, cause.server_message or cause.response.reason_phrase
+            status, reason = cause.response.status_code, cause.server_message or cause.response.reason_phrase
             remedy = REMEDIES.get(status, "Check the name, and that your token may write there.")
-            raise PermissionError(f"The Hub refused {what} ({status}: {said}). {remedy}") from None
+            raise PermissionError(f"The Hub refused {what} ({status}: {reason}). {remedy}") from None
         if type(error) is ValueError:
             raise
         detail = f"{type(cause or error).__name__}: {cause or error!s:.200}"
@@ -57,9 +57,9 @@ def check_card(api: HfApi, card: str, repo_type: str = "model") -> None:
         body, headers = {"content": card, "repoType": repo_type}, build_hf_headers(token=api.token)
         answer = get_session().post(f"{api.endpoint}/api/validate-yaml", json=body, headers=headers)
         if answer.status_code == 400:
-            said = " ".join(error["message"] for error in answer.json().get("errors", ()))
+            reasons = " ".join(error["message"] for error in answer.json().get("errors", ()))
             raise ValueError(
-                f"The Hub refuses the card's metadata: {said:.300} Mend --license, --language or README.md."
+                f"The Hub refuses the card's metadata: {reasons:.300} Mend `license=`, `language=` or README.md."
             )
         hf_raise_for_status(answer)
 
@@ -128,9 +128,9 @@ def publish_all(
 ) -> Iterator[str]:
     """Do what `dialogue-hf publish` is asked, and yield each address or, in a dry run, the lists of files."""
     if bool(folder) != bool(repo_id) or not (folder or metrics or demo):
-        raise ValueError("Give DIR and REPO_ID for a model, --metrics OWNER, or --demo SPACE_ID.")
+        raise ValueError("Give a model's folder and its repository's id, `metrics=OWNER`, or `demo=SPACE_ID`.")
     if models and not demo:
-        raise ValueError("--model names the models of --demo. To publish a model, give DIR and REPO_ID.")
+        raise ValueError("`models=` names the models of `demo=`. To publish a model, give its folder and an id.")
     api = None if dry_run else connect()
     repo_id, demo = (full_name(api, name) if api and name else name for name in (repo_id, demo))
     repositories = [model_repository(folder, repo_id)] if folder and repo_id else []

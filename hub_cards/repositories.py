@@ -26,7 +26,7 @@ from .model_card import MODEL_LINE, MODEL_REQUIREMENTS, RunFacts, endpoint_files
 
 HERE = Path(__file__).parent
 GRADIO_VERSION = "6.34.0"
-SOURCE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml", ".md")
+SOURCE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml", ".md", ".json", ".safetensors")
 DEMO_REQUIREMENTS = """accelerate>=1.16,<2
 matplotlib>=3.9,<4
 openpyxl>=3.1,<4

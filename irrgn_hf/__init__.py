@@ -3,10 +3,11 @@
 from transformers import AutoConfig, AutoModel, AutoModelForMultipleChoice, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
-import dialogue_moved  # noqa: F401  (keeps this package's old module names working)
+from dialogue_moved import restore_old_names
 
 from .configuration_irrgn import IRRGNConfig
 from .modeling_irrgn import IRRGNForMultipleChoice, IRRGNOutput
+from .modeling_reply_bank import ReplyBankModel
 from .pipeline_irrgn import ResponseSelectionPipeline
 from .processing_irrgn import IRRGNProcessor
 
@@ -15,5 +16,13 @@ AutoModel.register(IRRGNConfig, IRRGNForMultipleChoice, exist_ok=True)
 AutoModelForMultipleChoice.register(IRRGNConfig, IRRGNForMultipleChoice, exist_ok=True)
 AutoProcessor.register(IRRGNConfig, IRRGNProcessor, exist_ok=True)
 PIPELINE_REGISTRY.register_pipeline(IRRGNConfig.pipeline_task, ResponseSelectionPipeline, AutoModel, type="text")
+restore_old_names(__name__)
 
-__all__ = ["IRRGNConfig", "IRRGNForMultipleChoice", "IRRGNOutput", "IRRGNProcessor", "ResponseSelectionPipeline"]
+__all__ = [
+    "IRRGNConfig",
+    "IRRGNForMultipleChoice",
+    "IRRGNOutput",
+    "IRRGNProcessor",
+    "ReplyBankModel",
+    "ResponseSelectionPipeline",
+]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dialogue_common.common_messages import MESSAGE_LISTS, SENDER_KEYS, TEXT_KEYS
+from dialogue_common.common_messages import MESSAGE_LISTS, TEXT_KEYS, sender_name
 from dialogue_common.common_processing import INSTRUCTION_ROLES, as_text, is_list, lower_keys
 
 PASSAGE_KEYS = (*TEXT_KEYS, "page_content")  # the last is LangChain's
@@ -18,8 +18,7 @@ class Background:
 
 
 def is_instruction(turn: Any) -> bool:
-    fields = lower_keys(turn, "a message") if isinstance(turn, Mapping) else {}
-    return next((str(fields[key]) for key in SENDER_KEYS if key in fields), "").strip().lower() in INSTRUCTION_ROLES
+    return isinstance(turn, Mapping) and sender_name(lower_keys(turn, "a message")).lower() in INSTRUCTION_ROLES
 
 
 def _texts(value: Any, depth: int = 4) -> list[str | None]:

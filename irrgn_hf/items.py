@@ -27,6 +27,8 @@ _SPACE_AFTER = re.compile(r"(?<=\() |(?<=\$) (?=[0-9])")
 
 @dataclass
 class Item:
+    """A dialogue and its candidate replies."""
+
     turns: list[str]
     candidates: list[str]
     senders: list[str | None] = field(default_factory=list)  # of each turn, where the record names one
@@ -34,6 +36,9 @@ class Item:
     context: str = ""  # text that is no turn, such as a policy or a retrieved passage
     instructions: list[str] = field(default_factory=list)  # the system messages
     has_other_context: bool = False  # which is not text, and is left out
+    record: Any = field(
+        default=None, repr=False, compare=False
+    )  # all its fields, when the library hands it to a ranker
 
     @property
     def sides(self) -> list[str]:
@@ -135,8 +140,9 @@ def read_item(record: Any) -> Item:
     return item
 
 
-def read_grades(record: Any, count: int) -> list[float] | None:
-    """Return a grade for each of `count` candidates, where 0 is wrong, or `None` for an unlabelled record."""
+def read_grades(record: Any, count: int | None = None) -> list[float] | None:
+    """Return a grade for each of the `count` candidates, where 0 is wrong, or `None` for an unlabelled record."""
+    count = len(read_item(record).candidates) if count is None else count
     fields = lower_keys(record, "a record")
     return grades_of(0 if is_preference(fields) else pick(fields, ANSWER_KEYS), fields, count)
 

@@ -147,12 +147,12 @@ class Layouts:
     def separate(self, turns: list[Tokens], options: list[Tokens]) -> Placed:
         """`[CLS] text [SEP]` for each turn and each option, whose vector is the mean of all those tokens."""
         turns = self._after_context(turns)
-        rows = [_span(self.alone(turn), utterance_ids=index) for index, turn in enumerate(turns)]
-        rows += [_span(self.alone(option), option_ids=index) for index, option in enumerate(options)]
+        rows = [_span(self.single_text(turn), utterance_ids=index) for index, turn in enumerate(turns)]
+        rows += [_span(self.single_text(option), option_ids=index) for index, option in enumerate(options)]
         cut = max(map(len, turns)) > self.limit - 2
         return Placed(rows, len(turns), [cut or len(option) > self.limit - 2 for option in options])
 
-    def alone(self, text: Tokens) -> Tokens:
+    def single_text(self, text: Tokens) -> Tokens:
         return [self.cls, *text[: self.limit - 2], self.sep]
 
     def _fit_pair(self, turns: list[Tokens], options: list[Tokens]) -> tuple[Row, list[Tokens], Placed]:

@@ -15,15 +15,14 @@ from dialogue_common.common_modeling import (
     TransformerLayer,
     ZeroLinear,
     mask_logits,
-    soft_cross_entropy,
 )
 
 from .configuration_irrgn import IRRGNConfig
+from .losses import ranking_loss
 from .nli import NLIHead, margin_weights
 from .overlap import OVERLAP_SIZE
 from .pipeline_irrgn import ResponseSelectionPipeline
 from .reasoner import UtteranceRelationalReasoner
-from .retrieval import DialogueVector, ReplyVector, dot_products, unit
 
 
 @dataclass
@@ -78,8 +77,8 @@ class IRRGNHead(nn.Module):
             self.scorer = nn.Sequential(nn.Linear(width, width), nn.ReLU(), output)
         self.fit = (ZeroLinear if config.nli_head else nn.Linear)(hidden, 1) if config.fit_weight else None
 
-    def alone(self, options: Tensor) -> Tensor:
-        """Map (batch, options, hidden) to each option's own logit, which the layers that compare them then correct."""
+    def pointwise_logits(self, options: Tensor) -> Tensor:
+        """Map (batch, options, hidden) to (batch, options): logits that do not depend on the other options."""
         scores = torch.zeros_like(options[..., 0]) if self.nli is None else self.nli(options)
         return scores if self.fit is None else scores + self.fit(options).squeeze(-1)
 
@@ -91,90 +90,29 @@ class IRRGNHead(nn.Module):
         option_mask: Tensor,
         explain: bool = False,
         overlaps: Tensor | None = None,
+        pointwise: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
-        """Map (batch, utterances, hidden) and (batch, options, hidden) to `IRRGNOutput`'s fields after `loss`."""
+        """Map (batch, utterances, hidden) and (batch, options, hidden) to `IRRGNOutput`'s fields after `loss`.
+
+        The layers correct the `pointwise_logits`, which a caller that has them passes as `pointwise`.
+        """
         edges = before = after = None
-        scores = self.alone(options)
+        scores = self.pointwise_logits(options) if pointwise is None else pointwise
         if self.overlap is not None:
             if overlaps is None:
                 raise ValueError(
                     "With option_overlap, the model needs `overlaps`. Pass all that its processor returns."
                 )
             options = options + self.overlap(overlaps.to(options.dtype))
-        if self.comparator_before is not None:
+        if self.comparator_before is not None:  # equations 2 to 4
             options, before = self.comparator_before(options, option_mask, explain)
-        if self.reasoner is not None:
+        if self.reasoner is not None:  # equations 5 to 11
             options, edges = self.reasoner(utterances, options, utterance_mask, option_mask)
-        if self.comparator_after is not None:
+        if self.comparator_after is not None:  # equations 2 to 4 again
             options, after = self.comparator_after(options, option_mask, explain)
-        if self.scorer is not None:
+        if self.scorer is not None:  # equation 12
             scores = scores + self.scorer(options).squeeze(-1)
         return mask_logits(scores, option_mask), edges if explain else None, before, after
-
-
-class SeparateHead(nn.Module):
-    """A dot product scores every option, and `IRRGNHead` then shares out anew what the best few have together."""
-
-    def __init__(self, config: IRRGNConfig) -> None:
-        super().__init__()
-        self.shortlist = config.shortlist
-        self.dialogue, self.reply = DialogueVector(config), ReplyVector(config)
-        self.option = nn.Linear(config.encoder_config.hidden_size, config.node_size) if config.scorer else None
-        self.rescorer = IRRGNHead(config) if config.scorer else None
-
-    def alone(self, turns: Tensor, options: Tensor, turn_mask: Tensor, roles: Tensor) -> Tensor:
-        """Return each option's log odds against "none of these", as if it were the only one."""
-        query, none, _ = self.dialogue(turns, turn_mask, roles)
-        return dot_products(query, options) - none[:, None]
-
-    def forward(
-        self, turns: Tensor, options: Tensor, turn_mask: Tensor, option_mask: Tensor, roles: Tensor, explain: bool
-    ) -> tuple[Tensor | None, ...]:
-        """Return `IRRGNOutput`'s fields after `loss`. `options` are what `reply` made of them."""
-        query, none, states = self.dialogue(turns, turn_mask, roles)
-        logits = mask_logits(dot_products(query, options), option_mask)
-        if self.rescorer is None or self.option is None:
-            return logits, None, None, None, none
-        count = logits.shape[1]
-        best = logits.topk(min(count, self.shortlist)).indices.sort().values
-        listed = options[best] if options.ndim == 2 else options.take_along_dim(best[..., None], dim=1)
-        listed = self.option(listed.to(turns.dtype) * options.shape[-1] ** 0.5)
-        valid, first = option_mask.gather(1, best), logits.gather(1, best)
-        change, *explanation = self.rescorer(states, listed, turn_mask, valid, explain and count <= self.shortlist)
-        second = mask_logits(first + change.masked_fill(~valid, 0), valid)
-        second = mask_logits(second + (first.logsumexp(1) - second.logsumexp(1))[:, None], valid)
-        return logits.scatter(1, best, second), *explanation, none
-
-
-def none_loss(logits: Tensor, none_logits: Tensor, targets: Tensor, in_bank: Tensor) -> Tensor:
-    """The cross-entropy of whether the right reply is in the bank. It leaves the options' own logits alone."""
-    odds = mask_logits(logits.detach(), in_bank).logsumexp(1) - none_logits
-    return nn.functional.binary_cross_entropy_with_logits(odds, (targets * in_bank).sum(1))
-
-
-def fit_loss(logits: Tensor, fits: Tensor, valid: Tensor) -> Tensor:
-    """The binary cross-entropy of each option alone, averaged within an item first. All are (batch, options)."""
-    losses = nn.functional.binary_cross_entropy_with_logits(logits.float(), fits, reduction="none")
-    return ((losses * valid).sum(1) / valid.sum(1)).mean()
-
-
-def targets_of(labels: Tensor, valid: Tensor) -> Tensor:
-    """Return each option's share, (batch, options), from the right option's index or from soft labels."""
-    if labels.ndim == 1:
-        return nn.functional.one_hot(labels.long(), valid.shape[1]).float()
-    weights = labels.float() * valid
-    return weights / weights.sum(-1, keepdim=True).clamp(min=1e-12)
-
-
-def runner_up_loss(logits: Tensor, targets: Tensor, valid: Tensor, safe_mask: Tensor) -> Tensor:
-    """The cross-entropy of a safe reply among the options other than the right one. All are (batch, options).
-
-    Equation 14 pushes a safe reply down like any wrong one, though it should win wherever no reply fits.
-    """
-    rest = valid & (targets == 0)
-    safe = (safe_mask * rest).float()
-    shares = safe / safe.sum(-1, keepdim=True).clamp(min=1)
-    return soft_cross_entropy(mask_logits(logits, rest), shares, rest, 0.0).mean()
 
 
 class IRRGNForMultipleChoice(EncoderWrapper):
@@ -183,11 +121,18 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     config: IRRGNConfig
     _auto_class = "AutoModel"
     pipeline_class = ResponseSelectionPipeline
+    head_class: Any = IRRGNHead
+
+    def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """A config in the `separate` layout gives a `ReplyBankModel`, whose checkpoints have this model type."""
+        from .modeling_reply_bank import with_reply_bank  # it subclasses this class
+
+        return super().__new__(with_reply_bank(cls) if getattr(config, "layout", None) == "separate" else cls)
 
     def __init__(self, config: IRRGNConfig) -> None:
         super().__init__(config)
         self.planned_attention = use_planned_attention(self.encoder)
-        self.head = (SeparateHead if config.layout == "separate" else IRRGNHead)(config)
+        self.head = self.head_class(config)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -267,10 +212,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         output_attentions: bool | None = None,
         safe_mask: Tensor | None = None,
         cached_vectors: Tensor | None = None,
-        role_ids: Tensor | None = None,
-        bank_vectors: Tensor | None = None,
-        bank_keys: Tensor | None = None,
-        bank_mask: Tensor | None = None,
+        *,
         overlaps: Tensor | None = None,
         output_fit: bool = False,
     ) -> IRRGNOutput:
@@ -290,51 +232,29 @@ class IRRGNForMultipleChoice(EncoderWrapper):
             output_attentions: Also return the edges' types and the comparators' attention.
             safe_mask: (batch, options): 1 for a safe reply. Only the training loss reads it.
             cached_vectors: What `node_vectors` returned for these inputs. With it, the encoder does not run.
-            role_ids: (batch, utterances), in the `separate` layout: 1 for the side that replies, else 0.
-            bank_vectors: (options, hidden), in `separate`: the unit vectors of options that all items share.
-                `cached_vectors` then holds only the utterances, and the first four inputs are not read.
-            bank_keys: What `head.reply` returned for `bank_vectors`. With it, that layer does not run.
-            bank_mask: (batch, options): 1 for an option that the bank has. With it, the loss teaches `none_logits`.
             overlaps: (batch, options, `OVERLAP_SIZE`), with `option_overlap`: how each option differs from the others.
             output_fit: Also return `fit_logits`, where `config.has_fit`.
         """
-        inputs = {
-            "input_ids": input_ids,
-            "attention_mask": attention_mask,
-            "token_type_ids": token_type_ids,
-            "position_ids": position_ids,
-            "block_ids": block_ids,
-        }
-        count, valid = utterance_mask.shape[1], option_mask.bool()
         nodes = cached_vectors
-        if nodes is None:
-            nodes = self.node_vectors(utterance_ids, option_ids, utterance_mask, option_mask, **inputs)
+        if nodes is None:  # equation 1
+            tokens = {"input_ids": input_ids, "attention_mask": attention_mask, "token_type_ids": token_type_ids}
+            tokens |= {"position_ids": position_ids, "block_ids": block_ids}
+            nodes = self.node_vectors(utterance_ids, option_ids, utterance_mask, option_mask, **tokens)
+        count, valid = utterance_mask.shape[1], option_mask.bool()
+        utterances, options = nodes[:, :count], nodes[:, count:]
+
+        # Equations 2 to 12. A subclass's head need have neither pointwise logits nor the optional arguments.
+        has_fit = self.config.has_fit and hasattr(self.head, "pointwise_logits")
+        pointwise = self.head.pointwise_logits(options) if has_fit and (output_fit or self.config.fit_weight) else None
+        optional = {"overlaps": overlaps} if self.config.reads_overlaps else {}
+        optional |= {"pointwise": pointwise} if type(self.head) is IRRGNHead else {}
         explain = self.config.output_attentions if output_attentions is None else output_attentions
-        turns, options, present = nodes[:, :count], nodes[:, count:], utterance_mask.bool()
-        if self.config.layout == "separate":
-            if bank_keys is None:
-                bank_keys = self.head.reply(unit(options) if bank_vectors is None else bank_vectors)
-            logits, *others = self.head(turns, bank_keys, present, valid, role_ids, explain)
-            alone = self.head.alone(turns, bank_keys, present, role_ids) if output_fit else None
-        else:
-            more = {"overlaps": overlaps} if self.config.reads_overlaps else {}  # a subclass's head may take no more
-            logits, *others = self.head(turns, options, present, valid, explain, **more)
-            is_wanted = self.config.fit_weight or (output_fit and self.config.has_fit and hasattr(self.head, "alone"))
-            alone = self.head.alone(options) if is_wanted else None
+        logits, *explanation = self.head(utterances, options, utterance_mask.bool(), valid, explain, **optional)
+
         loss = None
-        if labels is not None:
-            targets = targets_of(labels, valid)
-            loss = soft_cross_entropy(logits, targets, valid, self.config.label_smoothing).mean()  # equations 13, 14
-            if self.config.fit_weight and alone is not None:
-                fits = targets if labels.ndim == 1 else labels.float().clamp(0, 1)
-                loss = loss + self.config.fit_weight * fit_loss(alone, fits, valid)
-            if safe_mask is not None and self.training:
-                loss = loss + self.config.safe_reply_weight * runner_up_loss(logits, targets, valid, safe_mask)
-            if bank_mask is not None:
-                loss = loss + none_loss(logits, others[-1], targets, bank_mask.bool())
-            elif self.config.layout == "separate":  # DDP fails on parameters that the loss never reaches
-                loss = loss + 0 * others[-1].sum()
-        output = IRRGNOutput(loss, logits, *others)
-        if output_fit and alone is not None:
-            output["fit_logits"] = mask_logits(self.config.calibrated(alone.float()), valid)
+        if labels is not None:  # equations 13 and 14
+            loss = ranking_loss(self.config, logits, labels, valid, pointwise, safe_mask if self.training else None)
+        output = IRRGNOutput(loss, logits, *explanation)
+        if output_fit and pointwise is not None:
+            output["fit_logits"] = mask_logits(self.config.calibrated(pointwise.float()), valid)
         return output

@@ -16,7 +16,7 @@ from .layouts import PADDING, Layouts, Tokens
 from .overlap import overlaps
 from .safe_replies import find_safe
 
-LEFT_OUT = "Left out system messages. To read them as context, give --system-as-context (system_as_context)."
+LEFT_OUT = "Left out system messages. To read them as context, give `system_as_context=True`."
 
 
 def _last_characters(turns: list[str], room: int) -> list[str]:
@@ -60,13 +60,19 @@ class IRRGNProcessor(DialogueProcessor):
 
     def __init__(self, tokenizer: Any, config: Any) -> None:
         super().__init__(tokenizer, config)
-        self.notify: Callable[[str], None] = warnings.warn  # the commands print instead
-        self.said: set[str] = set()
+        self.notify: Callable[[str], None] = warnings.warn
+        self.warned: set[str] = set()
 
-    def say_once(self, text: str) -> None:
-        if text not in (said := self.said):
-            said.add(text)
+    def warn_once(self, text: str) -> None:
+        if text not in self.warned:
+            self.warned.add(text)
             self.notify(text)
+
+    def omissions(self, item: Item) -> list[str]:
+        """Return a warning for each part of the item that the model will not read."""
+        other = "Left out context or instructions that are not text. Give a string, or a list of strings."
+        loses_system = any(item.instructions) and not self.config.system_as_context
+        return [LEFT_OUT] * loses_system + [other] * item.has_other_context
 
     def encode(self, record: Any, with_labels: bool = True) -> Features:
         config, item = self.config, read_item(record)
@@ -110,20 +116,18 @@ class IRRGNProcessor(DialogueProcessor):
         return features
 
     def _context(self, item: Item) -> str:
-        takes_system = self.config.system_as_context
-        if any(item.instructions) and not takes_system:
-            self.say_once(LEFT_OUT)
-        if item.has_other_context:
-            self.say_once("Left out context or instructions that are not text. Give a string, or a list of strings.")
-        return single_spaced(" ".join([*item.instructions * takes_system, item.context]))[: self.character_limit]
+        for omission in self.omissions(item):
+            self.warn_once(omission)
+        instructions = item.instructions if self.config.system_as_context else []
+        return single_spaced(" ".join([*instructions, item.context]))[: self.character_limit]
 
     def collate(self, features: Sequence[Features]) -> dict[str, torch.Tensor]:
         return super().collate(with_alike_labels(features))
 
-    def encode_alone(self, texts: list[str]) -> list[list[int]]:
+    def encode_texts(self, texts: list[str]) -> list[list[int]]:
         """Return each text's sequence in the `separate` layout, where turns and replies are alike."""
         cleaned = [self._respaced(single_spaced(text)[: self.character_limit]) for text in texts]
-        return list(map(self._layouts().alone, self.tokenize(cleaned)))
+        return list(map(self._layouts().single_text, self.tokenize(cleaned)))
 
     def _respaced(self, text: str) -> str:
         return restore_spacing(text) if self.config.restore_spacing else text

@@ -1,9 +1,11 @@
 from argparse import Namespace
 
-from dialogue_hf.reports.writing import FORMAT_BY_ENDING, write_analysis  # noqa: F401
+from dialogue_hf.data.file_formats import FORMATS
+from dialogue_hf.reports.writing import write_analysis
 
 from ..parser import BATCH_OPTIONS, TICKET_OPTIONS, checks_of, given
 
+FORMAT_BY_ENDING = {suffix: kind.writer for suffix, kind in FORMATS.items() if kind.writer != "jsonl"}
 OPTIONS = [*BATCH_OPTIONS, *TICKET_OPTIONS, "allow_empty", "bom", "details", "language", "redact", "text"]
 
 

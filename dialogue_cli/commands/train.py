@@ -6,7 +6,7 @@ from dialogue_hf.training.verdicts import result_lines
 from ..parser import READING_OPTIONS, checks_of, given
 
 OPTIONS = ["accuracy", "bank", "device", "encoder", "epochs", "language", "max_tickets", "precision", "scale", "seed"]
-OPTIONS += ["recipe", "wrong_replies"]
+OPTIONS += ["recipe", "teacher", "wrong_replies"]
 
 
 def run(args: Namespace) -> None:

@@ -8,9 +8,10 @@ import pandas
 
 from dialogue_common.common_processing import as_text, is_list, single_spaced
 
-from .frames import read_workbook
-from .records import Record, Source, is_path, open_text, read_records, source_name, suffix_of
-from .tables import Table, column_key, open_table, text_lines
+from .file_formats import reader_of
+from .frames import open_any_table
+from .records import Record, Source, is_path, open_text, read_records, source_name
+from .tables import Table, column_key, text_lines
 
 MAX_REPLIES, MAX_REPLY_CHARACTERS = 1_000_000, 100_000
 TEXT_COLUMNS = (
@@ -57,13 +58,11 @@ def _cells(table: Table) -> Iterator[Record]:
 
 
 def _entries(source: Source, encoding: str) -> Iterator[Record]:
-    suffix = suffix_of(source) if is_path(source) else None
-    if suffix == ".xlsx":
-        yield from _cells(read_workbook(source, _is_header, REMEDY))
-    elif suffix in (".csv", ".tsv"):
-        with open_table(source, encoding, _is_header, REMEDY) as table:
+    reader = reader_of(source) if is_path(source) else "json"
+    if reader in ("csv", "workbook"):
+        with open_any_table(source, encoding, _is_header, REMEDY) as table:
             yield from _cells(table)
-    elif suffix in (None, ".json", ".jsonl", ".ndjson", ".parquet"):
+    elif reader:
         records = list(read_records(source))
         whole = records[0].data if len(records) == 1 else None
         if isinstance(whole, Mapping):  # {"replies": [...]}, or a name for each reply

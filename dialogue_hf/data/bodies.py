@@ -30,7 +30,7 @@ def _html_text(node: Any) -> str:
 def _from_html(body: str, keep_quotes: bool) -> tuple[str, bool]:
     """Return the text, and whether quoted history was cut from it."""
     if body.count("<") > MAX_TAGS:
-        raise ValueError(f"its HTML has over {MAX_TAGS:,} tags. Export the plain text, or give --keep html.")
+        raise ValueError(f"its HTML has over {MAX_TAGS:,} tags. Export the plain text, or give `keep='html'`.")
     # The parser's text runs blocks together, so each one's edge is marked with a line separator.
     tree = LexborHTMLParser(body[0] + _EDGE.sub("\u2028<", body[1:]))
     tree.strip_tags(["script", "style", "title"])

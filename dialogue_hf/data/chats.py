@@ -8,15 +8,15 @@ from dialogue_bert_hf.dialogues import turn_list
 from dialogue_common.common_messages import MESSAGE_LISTS, read_message
 from dialogue_common.common_processing import is_list, lower_keys
 
-from ..output import tell
+from ..notices import logger
 from .bodies import own_text
-from .changes import tell_changes
+from .changes import log_changes
 from .conventions import CONVENTIONS, is_time_column, message_kind, plain_fields, side_in, word
-from .exports import Ticket
 from .frames import cell_text
 from .options import LabelledTicketOptions, TicketOptions
-from .records import Checked, Record
+from .records import Record, RecordFields
 from .senders import IGNORE, Message, Senders, make_turns, one_sided, turn_labels, unknown_senders
+from .ticket import Ticket
 from .ticket_labels import are_codes, rating_value
 from .times import as_date, in_order, read_time, rises
 from .transcripts import transcript_messages
@@ -27,7 +27,7 @@ _OWN_KEYS = {*MESSAGE_LISTS, "id", "annotations", "fields", "transcript"}
 def read_chats(name: str, records: Iterable[Record], options: TicketOptions) -> Iterator[Ticket]:
     for flag in ("id_column", "sender_column", "text_column", "time_column"):
         if getattr(options, flag):
-            raise ValueError(f"--{flag.replace('_', '-')} is for a CSV export, and {name} is not one. Leave it out.")
+            raise ValueError(f"`{flag}=` is for a CSV export, and {name} is not one. Leave it out.")
     senders, changes, speakers = Senders(options), Counter[str](), set[tuple[str, str]]()
     labelled = isinstance(options, LabelledTicketOptions)
     tickets: Iterable[Ticket] = (as_ticket(record, senders, labelled, changes) for record in records)
@@ -36,9 +36,9 @@ def read_chats(name: str, records: Iterable[Record], options: TicketOptions) -> 
         changes.update(message.left_out or "ignored" for message in ticket.messages if message.side == IGNORE)
         speakers.update((message.sender, message.side) for message in ticket.messages)
         yield ticket
-    tell_changes(name, changes)
+    log_changes(name, changes)
     if (found := one_sided(speakers)) and not senders.flagged:
-        tell(f"Warning: in {name}, {found[1]}")
+        logger.warning(f"In {name}, {found[1]}")
 
 
 def _without_codes(tickets: list[Ticket], name: str) -> list[Ticket]:
@@ -92,7 +92,7 @@ def as_ticket(record: Record, senders: Senders, with_labels: bool, changes: Coun
     try:
         fields = lower_keys(given, "a dialogue")
         ticket.messages, start = _chat_messages(given, fields, senders, Counter() if changes is None else changes)
-        data = Checked(id=record.own_id, turns=make_turns(ticket.messages, senders.merge), annotations=None)
+        data = RecordFields(id=record.own_id, turns=make_turns(ticket.messages, senders.merge), annotations=None)
         others = {str(key): value for key, value in given.items() if str(key).strip().lower() not in _OWN_KEYS}
         others |= fields["fields"] if isinstance(fields.get("fields"), Mapping) else {}
         ticket.fields = {key: cell_text(v) for key, v in others.items() if not (is_list(v) or isinstance(v, Mapping))}

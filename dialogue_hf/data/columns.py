@@ -8,7 +8,7 @@ from .conventions import CONVENTIONS, is_time_column, private_when, tells_kind
 from .options import TicketOptions
 from .tables import Table, column_key
 
-REMEDY = "Name its columns with --id-column, --sender-column and --text-column."
+REMEDY = "Name its columns with `id_column=`, `sender_column=` and `text_column=`."
 COLUMN_NAMES = {key: tuple(CONVENTIONS[f"{key}_columns"]) for key in ("id", "sender", "text")}
 _TEXTS = [*CONVENTIONS["text_columns"], *CONVENTIONS["more_text_columns"]]
 
@@ -65,11 +65,11 @@ class ExportColumns:
         header, at = table.header, table.required_column
         ids, senders, sides, texts = _names(header, options)
         if len(rivals := [name for name in texts if name in COLUMN_NAMES["text"]]) > 1:
-            raise ValueError(f"{table.name} has both {rivals[0]!r} and {rivals[1]!r}. Choose one with --text-column.")
+            raise ValueError(f"{table.name} has both {rivals[0]!r} and {rivals[1]!r}. Choose one with `text_column=`.")
         rivals = [name for name in header if re.search("ticket|conversation|dialog|thread", name) and name not in texts]
         if ids == ["id"] and not options.id_column and rivals and (senders or sides):  # `id` may number the messages
             raise ValueError(
-                f"{table.name} has both 'id' and {rivals[0]!r}. Name the ticket's column with --id-column."
+                f"{table.name} has both 'id' and {rivals[0]!r}. Name the ticket's column with `id_column=`."
             )
         times = [[index] for index, name in enumerate(header) if is_time_column(name)]
         times = [[at("date"), at("time")], *times] if {"date", "time"} <= set(header) else times

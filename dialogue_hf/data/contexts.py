@@ -11,10 +11,10 @@ from dialogue_common.common_processing import is_list
 from irrgn_hf.items import Item, split_dialogue
 
 from .chats import as_ticket
-from .exports import Ticket
 from .options import TicketOptions
 from .records import Record, Source, read_records
 from .senders import IGNORE, Senders
+from .ticket import Ticket
 from .tickets import read_tickets
 from .transcripts import transcript_chat
 

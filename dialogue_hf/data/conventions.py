@@ -53,7 +53,7 @@ def kind_of(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | 
         elif value not in (*BOOLEANS, "public") and "notes" not in keep and not column.endswith("note"):
             raise ValueError(
                 f"its {column!r} is {cell!r:.40}, so it may be a private note. Write true or false there, or read "
-                "every row with --keep notes."
+                "every row with `keep='notes'`."
             )
     return next((kind for kind in ("notes", "events") if kind in found and kind not in keep), None)
 

@@ -3,44 +3,32 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 
 from dialogue_common.common_messages import SIDES
 
-from ..output import tell
+from ..notices import logger
 from .bodies import own_text
-from .changes import tell_changes
+from .changes import log_changes
 from .columns import ExportColumns
 from .conventions import CONVENTIONS, kind_of, side_in, word
+from .disk_sort import DiskSort
 from .options import LabelledTicketOptions, TicketOptions
 from .ordering import TicketRows, TimeOrder
-from .records import Checked, Record, id_key
+from .records import RecordFields, id_key
 from .senders import IGNORE, Message, Senders, make_turns, one_sided, unknown_senders
-from .shelf import Shelf
 from .tables import Row, Table
+from .ticket import Ticket
 from .ticket_labels import LabelColumns
 from .transcripts import transcript_messages
 
 MAX_ROWS = 100_000_000
 BATCH_ROWS = 2000  # so many are in memory at once, or one ticket's if that is longer
-REMEMBERED_SENDERS = 10_000
+CACHED_SENDERS = 10_000
 # From twelve digits on, a spreadsheet shows a number in this form, and saves what it shows.
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+(?:1[1-9]|[2-9][0-9])")
 Numbered = tuple[int, int, list[str], str | None]  # a row's number from 1, then `Row`'s fields: quick to put on disk
-
-
-@dataclass
-class Ticket(Record):
-    """A record whose `data` is a DialEval dialogue, with the messages that its turns were made of."""
-
-    messages: list[Message] = field(default_factory=list)
-    fields: dict[str, str] = field(default_factory=dict)  # the export's other columns
-    date: str | None = None  # of its first message
-    source: str = ""
-    titles: list[str] = field(default_factory=list)  # of its messages' `cells`; blank for those of the text
-    rating_places: dict[int, str] = field(default_factory=dict)  # where each of its ratings stands
 
 
 class ExportReader:
@@ -57,12 +45,12 @@ class ExportReader:
         self.staff: set[tuple[int, str]] = set()  # senders, by column, who would be customers in another product
         self.varying: set[int] = set()  # the columns that differ within some ticket
         # An export has few senders and kinds of row, so each is worked out once.
-        self.side_of = lru_cache(REMEMBERED_SENDERS)(self._side_of)
-        self.name_in = lru_cache(REMEMBERED_SENDERS)(self._name_in)
-        self.kind_in = lru_cache(REMEMBERED_SENDERS)(self._kind_in)
+        self.side_of = lru_cache(CACHED_SENDERS)(self._side_of)
+        self.name_in = lru_cache(CACHED_SENDERS)(self._name_in)
+        self.kind_in = lru_cache(CACHED_SENDERS)(self._kind_in)
 
     def tickets(self) -> Iterator[Ticket]:
-        runs = Shelf((key, list(run)) for key, run in groupby(self._checked_rows(), self._ticket_key))
+        runs = DiskSort((key, list(run)) for key, run in groupby(self._checked_rows(), self._ticket_key))
         is_row_a_ticket = self._find_varying_columns(runs) == self.row_count
         labels = None
         if isinstance(self.options, LabelledTicketOptions):
@@ -70,12 +58,12 @@ class ExportReader:
         times = self.columns.times
         chosen = next((each for each in times if self.varying & set(each)), times[0] if times else [])
         order = TimeOrder(self.table, chosen, self.options)
-        batches = Shelf(enumerate(self._surveyed(runs, order)))
+        batches = DiskSort(enumerate(self._surveyed(runs, order)))
         del runs
         self._check_both_sides_speak()
         if is_row_a_ticket and not self.columns.is_transcript and len(self.speakers) > 1:
-            tell(
-                f"Warning: no two rows of {self.table.name} share an id. If it numbers the messages, give --id-column."
+            logger.warning(
+                f"No two rows of {self.table.name} share an id. If it numbers the messages, give `id_column=`."
             )
         order.decide()
         position = 0
@@ -87,7 +75,7 @@ class ExportReader:
                     position += 1
         order.tell_unsorted()
         self.changes["order"] = order.changed
-        tell_changes(self.table.name, self.changes)
+        log_changes(self.table.name, self.changes)
 
     def _ticket_key(self, row: Numbered) -> int | bytes:
         key = "" if self.columns.id is None else id_key(row[2][self.columns.id])
@@ -114,7 +102,7 @@ class ExportReader:
                     self.staff.add((index, name))
             yield self.row_count, row.line, row.cells, row.fault
 
-    def _find_varying_columns(self, runs: Shelf[list[Numbered]]) -> int:
+    def _find_varying_columns(self, runs: DiskSort[list[Numbered]]) -> int:
         """A column such as `type` says something of a message only if it differs within a ticket. Count the tickets."""
         columns, count = self.columns, 0
         doubtful = {*columns.sides, *columns.kinds.values(), *(index for each in columns.times for index in each)}
@@ -127,7 +115,7 @@ class ExportReader:
                 columns.kinds.pop(name, None)
         return count
 
-    def _surveyed(self, runs: Shelf[list[Numbered]], order: TimeOrder) -> Iterator[list[TicketRows]]:
+    def _surveyed(self, runs: DiskSort[list[Numbered]], order: TimeOrder) -> Iterator[list[TicketRows]]:
         """Yield batches of tickets with their messages, once `order` has seen them."""
         batch: list[TicketRows] = []
         size = 0
@@ -198,7 +186,7 @@ class ExportReader:
             row.fault = str(error)
             return messages
         for message in messages:
-            if len(self.speakers[message.side]) < REMEMBERED_SENDERS:
+            if len(self.speakers[message.side]) < CACHED_SENDERS:
                 self.speakers[message.side].add(message.sender)
             self.changes["ignored"] += message.side == IGNORE
         return messages
@@ -212,12 +200,12 @@ class ExportReader:
                 return
             if len(names) > 1 and not self.columns.sides:
                 raise ValueError(f"In {self.table.name}, {cause}")
-            tell(f"Warning: in {self.table.name}, {cause}")
+            logger.warning(f"In {self.table.name}, {cause}")
 
     def _ticket(self, group: TicketRows, position: int, labels: LabelColumns | None) -> Ticket | None:
         table, columns = self.table, self.columns
         first = min((row for row, _ in group.rows), key=lambda row: row.line)
-        data = Checked(id=None if columns.id is None else first.cells[columns.id])
+        data = RecordFields(id=None if columns.id is None else first.cells[columns.id])
         ticket = Ticket(table.place(first), position, data, date=group.date, source=table.name, titles=self.titles)
         ticket.messages = [message for _, messages in group.rows for message in messages]
         try:

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, time
 from itertools import islice
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 
 from dialogue_common.common_processing import is_list
 
+from .disk_sort import DiskSort, batched
+from .file_formats import reader_of
 from .records import MAX_DOCUMENT_BYTES, Record, check_exists
-from .shelf import Shelf, batched
-from .tables import HEADER_LINES, Row, Table, column_key, no_header
+from .tables import HEADER_LINES, Row, Table, column_key, no_header, open_table
 
 
 def cell_text(value: Any) -> str:
@@ -52,7 +54,7 @@ def table_of_records(name: str, records: Iterable[Record]) -> Table:
         fault = None if isinstance(record.data, Mapping) else "it is no object with named fields."
         return line, cells, record.fault or fault
 
-    batches = Shelf(enumerate(batched(map(flat, records), 256)))
+    batches = DiskSort(enumerate(batched(map(flat, records), 256)))
     rows = (
         Row(line, [cells.get(title, "") for title in titles], fault)
         for batch in batches
@@ -101,3 +103,15 @@ def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         cells = [cell_text(unescape(value) if isinstance(value, str) else value) for value in values]
         if any(cells):
             yield number, cells
+
+
+@contextmanager
+def open_any_table(
+    path: str | Path, encoding: str, is_header: Callable[[list[str]], bool], remedy: str
+) -> Iterator[Table]:
+    """Open a workbook, or else a CSV file, at the row that `is_header` accepts."""
+    if reader_of(path) == "workbook":
+        yield read_workbook(path, is_header, remedy)
+    else:
+        with open_table(path, encoding, is_header, remedy) as table:
+            yield table

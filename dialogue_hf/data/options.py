@@ -36,9 +36,9 @@ class RankOptions:
 
     def __post_init__(self) -> None:  # before a model is loaded, which a server may do only at its first request
         if isinstance(self.threshold, int | float) and not 0 <= self.threshold <= 1:
-            raise ValueError(f"--threshold is {self.threshold}. Use a probability from 0 to 1, such as 0.5.")
+            raise ValueError(f"`threshold=` is {self.threshold}. Use a probability from 0 to 1, such as 0.5.")
         if isinstance(self.max_context_length, int) and self.max_context_length < 1:
-            raise ValueError(f"--max-context-length is {self.max_context_length}. Use 1 or more.")
+            raise ValueError(f"`max_context_length=` is {self.max_context_length}. Use 1 or more.")
 
 
 @dataclass
@@ -63,7 +63,7 @@ class TicketOptions:
             if item.type in STRING_LISTS and isinstance(value := getattr(self, item.name), str):
                 setattr(self, item.name, [value])
         if unknown := set(self.keep or ()) - set(KEEPABLE):
-            raise ValueError(f"--keep has {min(unknown)!r}. Use any of: {', '.join(KEEPABLE)}.")
+            raise ValueError(f"`keep=` has {min(unknown)!r}. Use any of: {', '.join(KEEPABLE)}.")
 
     @classmethod
     def from_args(cls, args: Any) -> Self:

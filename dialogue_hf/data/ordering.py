@@ -7,13 +7,13 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from ..output import tell
+from ..notices import logger
 from .options import TicketOptions
 from .senders import Message
 from .tables import Row, Table
 from .times import Reading, as_date, in_order, read_each, readings, rises
 
-_GIVE_LAYOUT = "Give their layout, as in --time-format '%d/%m/%Y %H:%M'."
+_GIVE_LAYOUT = "Give their layout, as in `time_format='%d/%m/%Y %H:%M'`."
 
 
 @dataclass
@@ -64,8 +64,8 @@ class TimeOrder:
         self.ways = [Way(partial(read_each, layout=options.time_format))] if self.stated and columns else None
         self.changed = self.unsorted = 0
 
-    def _tell(self, text: str) -> None:
-        tell(self._about(text))
+    def _log(self, text: str) -> None:
+        logger.info(self._about(text))
 
     def _about(self, text: str) -> str:
         return f"{self.table.name}: the times in {self.table.titles[self.columns[0]]!r} {text}"
@@ -89,17 +89,17 @@ class TimeOrder:
             return
         self.ways = list({way.times: way for way in self.ways}.values())
         if not self.ways:
-            self._tell(f"cannot be read, so the file's order is kept. {_GIVE_LAYOUT}")
+            self._log(f"cannot be read, so the file's order is kept. {_GIVE_LAYOUT}")
             return
         first, *others = self.ways
         if self.reorder and any(other.orders != first.orders for other in others):
             raise ValueError(self._about(f"could have the day or the month first. {_GIVE_LAYOUT}"))
         if others:
-            self._tell(f"could have the day or the month first, so no week is known. {_GIVE_LAYOUT}")
+            self._log(f"could have the day or the month first, so no week is known. {_GIVE_LAYOUT}")
         is_clock = self.table.header[self.columns[0]].endswith(("time", "timestamp"))
         if is_clock and not (self.stated or first.settles_order):
             if self.reorder and first.seen["shuffled"]:
-                self._tell("have no day, so the file's order is kept. To sort by them, give --time-column.")
+                self._log("have no day, so the file's order is kept. To sort by them, give `time_column=`.")
             self.ways = []
 
     def sort(self, tickets: Sequence[TicketRows]) -> None:
@@ -119,7 +119,7 @@ class TimeOrder:
 
     def tell_unsorted(self) -> None:
         if self.unsorted and self.reorder:
-            self._tell(f"are blank or unlike in some rows, so {self.unsorted:,} ticket(s) keep the file's order.")
+            self._log(f"are blank or unlike in some rows, so {self.unsorted:,} ticket(s) keep the file's order.")
 
 
 def _by_ticket(times: list[Any], tickets: Sequence[TicketRows]) -> list[list[Any]]:
@@ -133,5 +133,5 @@ def _fault(ticket: TicketRows, times: list[Any], table: Table, column: int) -> s
     row = ticket.rows[times.index(None)][0]
     return (
         f"the time {row.cells[column]!r:.60} on {table.unit} {row.line} cannot be read. Use ISO 8601, or give its "
-        "layout, as in --time-format '%d/%m/%Y %H:%M'."
+        "layout, as in `time_format='%d/%m/%Y %H:%M'`."
     )

@@ -3,19 +3,24 @@
 from typing import Any
 
 from dialogue_bert_hf.dialogues import read_dialogue
-from irrgn_hf.items import read_grades, read_item
+from irrgn_hf.items import Item, read_grades, read_item
 
 from . import replies, tickets
 from .options import LabelledTicketOptions
 from .records import Source
 
 
+def record_of(item: Item) -> dict[str, Any]:
+    """Return a record that `read_item` reads as this item."""
+    turns = zip(item.senders, item.turns, strict=True)
+    dialogue = [{"role": name, "content": text} if name else text for name, text in turns]
+    given = {"context": item.context, "system": item.instructions}
+    return {"dialogue": dialogue, "candidates": item.candidates} | {key: value for key, value in given.items() if value}
+
+
 def _reply(data: Any) -> dict[str, Any]:
     item = read_item(data)
-    turns = zip(item.senders, item.turns, strict=True)
-    record = {"dialogue": [{"role": name, "content": text} if name else text for name, text in turns]}
-    given = {"context": item.context, "system": item.instructions}
-    plain = {**record, "candidates": item.candidates, **{name: value for name, value in given.items() if value}}
+    plain = record_of(item)
     if (grades := read_grades(data, len(item.candidates))) is None:
         return plain
     right = [index for index, grade in enumerate(grades) if grade]

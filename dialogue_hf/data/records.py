@@ -23,6 +23,8 @@ import pyarrow.parquet
 from dialogue_common.common_processing import as_records, is_row
 from irrgn_hf.mutual import item_files
 
+from .file_formats import reader_of
+
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_DOCUMENT_BYTES = 2**30  # a JSON array is read whole
 # Keeps every byte, so that any line end is found and a line that is not UTF-8 spoils only its own record.
@@ -39,7 +41,7 @@ class RecordError(ValueError):
     """One record is bad, and the others can still be read."""
 
 
-class Checked(dict[str, Any]):
+class RecordFields(dict[str, Any]):
     """A record's fields. The model packages' readers keep their results in `parsed`, and so parse it only once."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -58,7 +60,7 @@ class Record:
 
     def __post_init__(self) -> None:
         if type(self.data) is dict:
-            self.data = Checked(self.data)
+            self.data = RecordFields(self.data)
 
     @property
     def own_id(self) -> Any:
@@ -129,11 +131,6 @@ def source_name(path: Source) -> str:
     return ", ".join(names) or f"the {type(path).__name__}"
 
 
-def suffix_of(path: str | Path) -> str:
-    """Return the ending that tells a file's format: `.csv` for both `a.CSV` and `a.csv.gz`."""
-    return Path(str(path).lower().removesuffix(".gz")).suffix
-
-
 def check_exists(path: str | Path) -> None:
     if str(path) != "-" and not Path(path).exists():
         raise FileNotFoundError(f"{path} does not exist. Check the path.")
@@ -159,7 +156,7 @@ def read_records(path: Source) -> Iterator[Record]:
         yield from _read_memory(path)
     elif Path(path).is_dir():
         yield from _read_folder(Path(path))
-    elif suffix_of(path) == ".parquet":
+    elif reader_of(path) == "parquet":
         with open_input(path) as stream:
             yield from _read_parquet(stream, str(path))
     else:

@@ -15,12 +15,13 @@ from irrgn_hf.items import ANSWER_KEYS, CANDIDATE_KEYS, DIALOGUE_KEYS, PROMPT_KE
 from irrgn_hf.labels import GRADE_KEYS
 from irrgn_hf.mutual import natural_key
 
-from .changes import tell_changes
+from .changes import log_changes
 from .conventions import message_kind, plain_fields
-from .frames import read_workbook, table_of_records
-from .records import Checked, Record, Source, is_path, paths_of, read_records, source_name, suffix_of
+from .file_formats import reader_of
+from .frames import open_any_table, table_of_records
+from .records import Record, RecordFields, Source, is_path, paths_of, read_records, source_name
 from .response_pairs import is_label_first, read_label_first
-from .tables import Table, column_key, is_table, open_table
+from .tables import Table, column_key, is_table
 from .transcripts import transcript_chat
 
 _ONE_CANDIDATE = re.compile(r"(?:candidate|option|reply|response)(?:_?[0-9]+|_[a-z])")
@@ -67,7 +68,7 @@ def _read_table(table: Table) -> Iterator[Record]:
     if singles and "candidates" in columns:
         raise ValueError(f"{table.name} has both a column of all candidates and {numbered[0]!r}. Keep one kind.")
     for position, row in enumerate(table.rows):
-        data = Checked({key: row.cells[index] for key, index in columns.items()})
+        data = RecordFields({key: row.cells[index] for key, index in columns.items()})
         record = Record(table.place(row), position, data, row.fault)
         try:
             data.update({key: _list_or_text(data[key], key) for key in ("dialogue", *_PAIR) if key in data})
@@ -94,13 +95,11 @@ def _candidates(cells: list[str], together: str | None) -> Any:
 
 
 def _read_one(source: Source, encoding: str) -> Iterator[Record]:
-    if is_path(source) and suffix_of(source) == ".xlsx":
-        yield from _read_table(read_workbook(source, _is_header, _REMEDY))
-    elif is_path(source) and is_table(source):
-        if is_label_first(source):
+    if is_path(source) and is_table(source):
+        if reader_of(source) != "workbook" and is_label_first(source):
             yield from read_label_first(source, encoding)
             return
-        with open_table(source, encoding, _is_header, _REMEDY) as table:
+        with open_any_table(source, encoding, _is_header, _REMEDY) as table:
             yield from _read_table(table)
     elif first := next(records := read_records(source), None):
         header = [column_key(str(key)) for key in first.data] if isinstance(first.data, dict) else []
@@ -110,7 +109,7 @@ def _read_one(source: Source, encoding: str) -> Iterator[Record]:
             yield from chain([first], records)
 
 
-def _as_messages(data: Checked, changes: Counter[str]) -> None:
+def _as_messages(data: RecordFields, changes: Counter[str]) -> None:
     """Read a dialogue as analysis does: one string of `Agent: text` lines as messages, and without private notes."""
     for key, value in data.items():
         if str(key).strip().lower() not in MESSAGE_LISTS:
@@ -132,14 +131,14 @@ def read_replies(path: Source, encoding: str = "utf-8-sig") -> Iterator[Record]:
     records = chain.from_iterable(_read_one(source, encoding) for source in paths_of(path) or [path])
     for position, record in enumerate(records):
         record.position = position
-        if isinstance(record.data, Checked):
+        if isinstance(record.data, RecordFields):
             try:
                 _as_messages(record.data, changes)
                 changes.update(kind for kind in read_item(record.data).left_out if kind != "instructions")
             except ValueError as error:
                 record.fault = record.fault or str(error)
         yield record
-    tell_changes(source_name(path), changes, with_flags=False)
+    log_changes(source_name(path), changes, with_options=False)
 
 
 def has_candidates(source: Source, encoding: str) -> bool:

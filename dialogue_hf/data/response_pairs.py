@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile, groupby
 from pathlib import Path
 
-from .records import Checked, Record, open_text, source_name
+from .records import Record, RecordFields, open_text, source_name
 from .tables import head, text_lines
 
 _LABEL = re.compile(r'"?([01])(?:\.0+)?(?:[Ee]\+0+)?"? *\t')
@@ -41,7 +41,7 @@ def read_label_first(path: str | Path, encoding: str) -> Iterator[Record]:
             numbers, labels, _, candidates = zip(*group, strict=True)
             right = [index for index, label in enumerate(labels) if label == "1"]
             answer = {"label": right[0]} if len(right) == 1 else {"grades": [int(label == "1") for label in labels]}
-            data = Checked(dialogue=turns, candidates=list(candidates), **answer)
+            data = RecordFields(dialogue=turns, candidates=list(candidates), **answer)
             record = Record(f"{name}, line {numbers[labels.index(None) if None in labels else 0]}", position, data)
             if None in labels:
                 record.fault = "it is not a label of 0 or 1, the turns and a candidate, with tabs between. Correct it."

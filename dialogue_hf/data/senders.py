@@ -22,7 +22,7 @@ class Senders:
                 if self.flagged.setdefault(sender_key(name), side) != side:
                     raise ValueError(f"Two flags name the sender {name!r}. Keep it in one.")
         if options.other_senders not in (None, "customer", "helpdesk", IGNORE):
-            raise ValueError(f"--other-senders is {options.other_senders!r}. Use customer, helpdesk or ignore.")
+            raise ValueError(f"`other_senders=` is {options.other_senders!r}. Use customer, helpdesk or ignore.")
         self.sides, self.others, self.merge = SIDES | self.flagged, options.other_senders, options.merge
         self.keep = options.keep or []
         self.known = cache(self._known)
@@ -43,7 +43,7 @@ def unknown_senders(names: list[str]) -> str:
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return (
         f"unknown sender {', '.join(f'{name!r:.60}' for name in names[:10])}{more}. Assign each with "
-        "--helpdesk-senders or --customer-senders, leave it out with --ignore-senders, or use --other-senders."
+        "`helpdesk_senders=` or `customer_senders=`, leave it out with `ignore_senders=`, or use `other_senders=`."
     )
 
 
@@ -100,7 +100,7 @@ def turn_labels(messages: list[Message], labels: list[Any], what: str) -> list[A
             if None not in (earlier, label) and str(earlier).casefold() != str(label).casefold():
                 raise ValueError(
                     f"{what} gives the merged turn {message.turn + 1} both {earlier!r} and {label!r}. "
-                    "Keep one, or leave out --merge."
+                    "Keep one, or leave out `merge=`."
                 )
             by_turn[message.turn] = label if earlier is None else earlier
     return list(by_turn.values())

@@ -13,7 +13,8 @@ from typing import Any
 from dialogue_common.common_messages import SIDES, sender_key
 
 from ..terminal import printable
-from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name, suffix_of
+from .file_formats import reader_of
+from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 100  # the header must be among the first so many lines
@@ -70,15 +71,11 @@ def column_key(name: str) -> str:
 
 
 def is_table(path: str | Path) -> bool:
-    """Whether to read this as CSV: by its ending or, without a telling one, by not opening as JSON does."""
-    suffix = suffix_of(path)
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise ValueError(f"{path} is a spreadsheet of a kind that is not read here. Save it as CSV (UTF-8).")
-    if Path(path).is_dir() or suffix in (".json", ".jsonl", ".ndjson", ".parquet"):
+    """Whether this is CSV or a workbook: by its ending or, without a telling one, by not opening as JSON does."""
+    if Path(path).is_dir():
         return False
-    if suffix in (".csv", ".tsv"):
-        return True
-    return opening(path) not in (b"{", b"[", b"")
+    reader = reader_of(path)
+    return reader in ("csv", "workbook") if reader else opening(path) not in (b"{", b"[", b"")
 
 
 def opening(path: str | Path) -> bytes:
@@ -103,7 +100,7 @@ def text_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
     except UnicodeError:
         raise ValueError(
             f"{name} is not {text.encoding.removesuffix('-sig').upper()} text. Save it as CSV (UTF-8), or name its "
-            "encoding, as in --encoding utf-16, cp1252 or gbk."
+            "encoding, as in `encoding='utf-16'`, cp1252 or gbk."
         ) from None
 
 
@@ -180,7 +177,7 @@ def _find_header(
     if not "".join(top).strip():
         raise EmptyTable(f"{name} is empty. Check the path.")
     if any("\0" in line for line in top):
-        raise ValueError(f"{name} is not UTF-8 text. Save it as CSV (UTF-8), or try --encoding utf-16.")
+        raise ValueError(f"{name} is not UTF-8 text. Save it as CSV (UTF-8), or try `encoding='utf-16'`.")
     raise no_header(name, widest, remedy)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from dialogue_bert_hf.dialogues import read_dialogue, read_rating
 
-from ..output import tell
+from ..notices import logger
 from .conventions import CONVENTIONS, word
 from .options import LabelledTicketOptions
 from .records import Record, id_key
@@ -35,7 +35,7 @@ def rating_value(cell: str, what: str) -> int | None:
 def are_codes(ratings: set[int], what: str) -> bool:
     """Whether all of a column's ratings are Freshdesk's codes. If so, the user is told."""
     if found := ratings <= set(CONVENTIONS["rating_codes"]) and bool(ratings - {100}):
-        tell(f"{what} holds Freshdesk's codes, which are read as -3 to 3.")
+        logger.info(f"{what} holds Freshdesk's codes, which are read as -3 to 3.")
     return found
 
 
@@ -60,12 +60,12 @@ class LabelColumns:
         if "annotator" in table.header and not (options.label_columns or options.rating_columns):
             raise ValueError(
                 f"{table.name} has an 'annotator' column, so its messages may repeat. Keep one row for each message "
-                "and a column for each annotator (label_1, label_2), or confirm that with --label-columns."
+                "and a column for each annotator (label_1, label_2), or confirm that with `label_columns=`."
             )
         labels, ratings = _by_suffix(_LABEL, table.header), _by_suffix(_RATING, table.header)
         words = [name for name, end in labels.items() if end and not end.isdigit()]
         if words and len(words) < len(labels) and not options.label_columns:
-            raise ValueError(f"{table.name}: {words[0]} may be an annotator or a note. Choose with --label-columns.")
+            raise ValueError(f"{table.name}: {words[0]} may be an annotator or a note. Choose with `label_columns=`.")
         if options.rating_columns:
             named = [(entry.partition("=")[0], entry.split("=", 1)[-1]) for entry in options.rating_columns]
         else:
@@ -75,7 +75,7 @@ class LabelColumns:
             if unclear and len(ratings) > 1:
                 raise ValueError(
                     f"{table.name}: the columns {', '.join(ratings)} could be annotators or criteria. For criteria, "
-                    f"give --rating-columns {' '.join(ratings)}. For annotators, write rating=COLUMN for each."
+                    f"give `rating_columns={list(ratings)}`. For annotators, write rating=COLUMN for each."
                 )
             named = [("rating", name) for name in ratings]
             usual = [name for name in CONVENTIONS["rating_columns"] if name in table.header]
@@ -131,7 +131,7 @@ def check_for_stray_ratings(records: Sequence[Record]) -> None:
             record = next(r for r in records if stray[0] in r.read(read_dialogue).ratings(criterion))
             raise ValueError(
                 f"{getattr(record, 'rating_places', {}).get(stray[0], record.where)}: the rating {stray[0]} lies far "
-                f"from the others, which run from {usual[0]} to {usual[-1]}. Correct it, or give --scale LOW HIGH."
+                f"from the others, which run from {usual[0]} to {usual[-1]}. Correct it, or give `scale=(LOW, HIGH)`."
             )
 
 
@@ -143,4 +143,6 @@ def check_for_mixed_scales(tickets: Sequence[Any]) -> None:
     spans = {source: (min(ratings), max(ratings)) for source, ratings in given.items() if ratings}
     if any(max(ends) - min(ends) > 2 for ends in zip(*spans.values(), strict=True)):
         found = ", ".join(f"{low} to {high} in {source}" for source, (low, high) in spans.items())
-        raise ValueError(f"The ratings run from {found}. Train on one scale or, if it is one, give --scale LOW HIGH.")
+        raise ValueError(
+            f"The ratings run from {found}. Train on one scale or, if it is one, give `scale=(LOW, HIGH)`."
+        )

@@ -8,15 +8,16 @@ from typing import Any
 from dialogue_common.common_messages import MESSAGE_LISTS
 from dialogue_common.common_processing import MAX_TURNS, is_list
 
-from ..output import tell
+from ..notices import logger
 from .chats import as_ticket, read_chats  # noqa: F401
 from .columns import COLUMN_NAMES, REMEDY, is_export_header
 from .conventions import CONVENTIONS
-from .exports import ExportReader, Ticket
-from .frames import read_workbook, table_of_records
+from .exports import ExportReader
+from .frames import open_any_table, table_of_records
 from .options import TicketOptions
-from .records import Record, Source, id_key, is_path, paths_of, read_records, source_name, suffix_of
-from .tables import EmptyTable, column_key, is_table, no_header, open_table
+from .records import Record, Source, id_key, is_path, paths_of, read_records, source_name
+from .tables import EmptyTable, column_key, is_table, no_header
+from .ticket import Ticket
 
 Reader = Callable[[Source], Iterator[Record]]
 
@@ -37,16 +38,14 @@ def read_tickets(
             repeated += sources.setdefault(id_key(ticket.id), ticket.source) != ticket.source
         yield ticket
     if repeated:
-        tell(f"Warning: {repeated:,} id(s) are in several files. Each file's rows count as a ticket of their own.")
+        logger.warning(f"{repeated:,} id(s) are in several files. Each file's rows count as a ticket of their own.")
 
 
 def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: Reader) -> Iterator[Ticket]:
     name, is_header = source_name(source), partial(is_export_header, options=options)
-    if is_path(source) and suffix_of(source) == ".xlsx":
-        yield from ExportReader(read_workbook(source, is_header, REMEDY), options).tickets()
-    elif is_path(source) and is_table(source):
+    if is_path(source) and is_table(source):
         try:
-            with open_table(source, options.encoding, is_header, REMEDY) as table:
+            with open_any_table(source, options.encoding, is_header, REMEDY) as table:
                 yield from ExportReader(table, options).tickets()
         except EmptyTable:
             if not allow_empty:

@@ -9,7 +9,7 @@ import numpy as np
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_bert_hf.scoring import Scorer
 from dialogue_bert_hf.submissions import read_prediction
-from irrgn_hf.items import read_grades, read_item
+from irrgn_hf.items import read_grades
 from irrgn_hf.metrics.ranking import graded_item_scores
 from irrgn_hf.mutual import has_safe_answer, recall_by_kind
 
@@ -19,7 +19,8 @@ from ..data.replies import read_replies
 from ..data.submitted import is_ranking, option_fits, option_scores, read_run
 from ..data.ticket_labels import check_for_stray_ratings
 from ..data.tickets import read_tickets
-from ..output import tell
+from ..notices import logger
+from .agreement import auc
 
 # For each measure, its value on each item that the gold labels for it.
 Scores = dict[str, np.ndarray]
@@ -43,18 +44,16 @@ def _in_gold_order(run: list[Record], gold: list[Record], name: str) -> list[Rec
 
 
 def _grades(record: Any) -> list[float]:
-    if (grades := read_grades(record, len(read_item(record).candidates))) is None:
+    if (grades := read_grades(record)) is None:
         raise ValueError("it has no answer to score against. Give a labelled gold; MuTual's test labels are private.")
     return grades
 
 
 def _pooled_auc(entries: list[Record], grades: list[list[float]]) -> Scores:
     """How well `fit` tells right from wrong replies across all records. It is one value, and no item's."""
-    from sklearn.metrics import roc_auc_score  # it takes a second to import
-
     fits: list[Any] = [entry.read(option_fits) for entry in entries]
     right = np.concatenate(grades) > 0
-    return {} if None in fits or right.all() else {"auc": np.array([roc_auc_score(right, np.concatenate(fits))])}
+    return {} if None in fits or right.all() else {"auc": np.array([auc(right, np.concatenate(fits))])}
 
 
 def _score_rankings(runs: list[tuple[str, list[Record]]], source: Source, encoding: str) -> list[Scores]:
@@ -64,7 +63,9 @@ def _score_rankings(runs: list[tuple[str, list[Record]]], source: Source, encodi
     if not safe:
         raise ValueError(f"No record of {source_name(source)} has a right reply, so no order is better. Add some.")
     if len(safe) < len(gold):
-        tell(f"{len(gold) - len(safe):,} of {len(gold):,} records have no right reply, and count only in the AUC.")
+        logger.info(
+            f"{len(gold) - len(safe):,} of {len(gold):,} records have no right reply, and count only in the AUC."
+        )
     results = []
     for name, run in runs:
         entries = _in_gold_order(run, gold, name)

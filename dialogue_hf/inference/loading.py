@@ -1,77 +1,114 @@
-"""Any model as a pipeline: one of our checkpoints, an ONNX export, or an NLI classifier for ranking."""
+"""The one loader: from a name or a folder to a pipeline, or to a user's own ranker or judge."""
 
+import importlib.util
 import os
 import shlex
 import sys
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 from transformers.initialization import no_init_weights
 from transformers.utils import logging
 
+from dialogue_common.common_pipeline import DialoguePipeline
 from hub_cards import BLEND, DEFAULT_RANKER
 from hub_cards.checkpoints import MODELS, as_pipeline, is_export, load_checkpoint, read_config, reading_weights
 from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import HEAD_PARTS, margin_weights
 
-from ..output import tell
-from .blend import BlendedRanker
+from ..judges.check_files import is_zero_shot, read_checks
+from ..judges.interface import Judge
+from ..judges.zero_shot import ZeroShotJudge
+from ..notices import logger
+from ..output import own_code
+from ..pretrained.adapters import SUPPORT, is_packaged, load_packaged
+from ..rankers.blend import BlendedRanker
+from ..rankers.classifier import ClassifierPipeline
+from ..rankers.interface import Ranker
 from .onnx_runtime import load_exported_model, read_manifest
 from .precision import check_precision, set_precision
-from .stock_classifier import StockClassifier
 
-NLI_ALONE = {"comparator_before": False, "relational_reasoner": False, "comparator_after": False, "scorer": False}
+PLAIN_HEAD = {"comparator_before": False, "relational_reasoner": False, "comparator_after": False, "scorer": False}
 SENTENCE_ENCODERS = {
     "en": "sentence-transformers/all-MiniLM-L6-v2",
     "any": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
-SEPARATE = {
-    "layout": "separate",
-    "restore_spacing": False,
-    "centre_edge_inputs": True,
-    "head_dropout": 0.3,
-    **NLI_ALONE,
-}
+BANK_FIELDS = {"layout": "separate", "restore_spacing": False, "centre_edge_inputs": True, "head_dropout": 0.3}
 SENTENCE_TOKENS = 128
 
-# A folder, a Hub name, or a pipeline that is already loaded.
-Model = Any
+# A name that `load` takes, what it returned, or a user's own object. `None` is the task's default.
+Model = str | os.PathLike[str] | DialoguePipeline | Ranker | Judge | None
+Task = Literal["rank", "analyze", "suggest"]
 
 
-def load(name: Model = None, *, device: Any = None, layout: str | None = None, **options: Any) -> Any:
+def load(
+    name: Model = None,
+    *,
+    device: str | torch.device | None = None,
+    layout: str | None = None,
+    precision: str | None = None,
+    task: Task | None = None,
+    **options: Any,
+) -> Any:
     """Return the pipeline of a checkpoint, an ONNX export or an NLI classifier. `None` is the default ranker.
+
+    `support` is the Dialogue-BERT that comes with the package, and `zero-shot` the judge made of stock classifiers.
+    `FILE.py:CLASS` runs that file, and returns an instance of its ranker or judge. A loaded model is returned as it is.
 
     Args:
         device: Such as `cpu` or `cuda:1`. The default is a GPU when there is one.
         layout: For a ranker, in place of its own.
-        options: `precision` (`fp32`, `auto`, `bf16`, `fp16` or `int8`), and the pipeline's `batch_size`,
-            `batch_tokens`, `max_length` and `top_k`. A ranker also takes `threshold`, `system_as_context`
-            and `max_context_length`.
+        precision: `fp32`, `auto`, `bf16`, `fp16` or `int8`.
+        task: Refuse a model that cannot do this. For `suggest`, a sentence encoder will do, and is the default.
+        options: The pipeline's `batch_size`, `batch_tokens`, `max_length` and `top_k`. A ranker also takes
+            `threshold`, `system_as_context` and `max_context_length`, and `support` the folder of its `encoder`.
     """
-    return load_for(None, name or BLEND, choose_device(device), layout, **options)
+    defaults = {"suggest": SENTENCE_ENCODERS["en"], "analyze": SUPPORT}
+    model: Any = defaults.get(str(task), BLEND) if name is None or name == "" else name
+    if code := own_code(model):
+        model = _own_model(*code)
+    if isinstance(model, str | os.PathLike):
+        model = _from_name(os.fspath(model), choose_device(device), layout, precision, task, options)
+    elif not isinstance(model, DialoguePipeline | Ranker | Judge) and not hasattr(model, "model_task"):
+        raise TypeError(
+            "A model is a folder, a Hub name, what `load` returns, or an object with a `score` or `judge` method, "
+            f"not {type(model).__name__}."
+        )
+    elif layout:
+        raise ValueError("A loaded model keeps its layout. Give the layout to `load`.")
+    _check_task(model_name(model), task, task_of(model), getattr(model, "model_task", None))
+    if task == "suggest" and not suggests(model):
+        raise ValueError(
+            f"{model_name(model)} reads each reply together with the dialogue, which is too slow for a bank. Use it "
+            "with `rank`, or give a sentence encoder, or a model that `train replies` made from logs."
+        )
+    return model
 
 
-def load_for(command: str | None, model: Model, device: torch.device, layout: str | None = None, **options: Any) -> Any:
-    """As `load`, and refuse a model that does not suit the command. A loaded pipeline keeps its own options."""
-    if not isinstance(model, str | os.PathLike):
-        if not hasattr(model, "model_task"):
-            raise TypeError(f"A model is a folder, a Hub name or what `load` returns, not {type(model).__name__}.")
-        if layout:
-            raise ValueError("A loaded pipeline keeps its layout. Give the layout to `load`.")
-        _check_suits(model_name(model), model.model_task, command)
-        return model
-    name = os.fspath(model)
-    return (load_export if is_export(name) else load_pipeline)(name, device, command, layout, **options)
+def task_of(model: Any) -> Task:
+    """Return whether a loaded model, or a pipeline's class, is for `rank` or for `analyze`."""
+    return (
+        "rank" if getattr(model, "model_task", None) == "response-selection" or hasattr(model, "score") else "analyze"
+    )
 
 
-def model_name(model: Model) -> str:
+def suggests(model: Any) -> bool:
+    """Whether a loaded model can score a bank of replies."""
+    return hasattr(model, "model_task") and getattr(model.model.config, "layout", None) == "separate"
+
+
+def model_name(model: Any) -> str:
     if isinstance(model, str | os.PathLike):
         return str(model)
-    return model.model.config.name_or_path or type(model.model).__name__
+    if hasattr(model, "model_task"):
+        return model.model.config.name_or_path or type(model.model).__name__
+    return type(model).__name__
 
 
-def choose_device(name: str | None) -> torch.device:
+def choose_device(name: str | torch.device | None) -> torch.device:
     """Return the named device or, without a name, a GPU when there is one."""
     try:
         device = torch.device(name or torch.accelerator.current_accelerator(check_available=True) or "cpu")
@@ -82,8 +119,9 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def is_trained(name: str) -> bool:
-    if name == BLEND:
-        return False
+    """Whether this names anything but a stock encoder or classifier, an export of one, or the blend."""
+    if name == BLEND or own_code(name) or is_packaged(name) or is_zero_shot(name):
+        return name != BLEND
     return read_manifest(name)["trained"] if is_export(name) else read_config(name).get("model_type") in MODELS
 
 
@@ -92,13 +130,39 @@ def is_sentence_encoder(name: str) -> bool:
     return not (name == BLEND or is_trained(name) or is_export(name) or _is_nli(name))
 
 
-def _is_nli(name: str) -> bool:
-    return margin_weights(AutoConfig.from_pretrained(name, trust_remote_code=False)) is not None
-
-
 def quiet_without_a_terminal() -> None:
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
+
+
+def model_class_for(name: str, command: str | None) -> Any:
+    """Return the class of one of our checkpoints, or `None` for another model. It must suit any task in `command`."""
+    model_class = MODELS.get(read_config(name).get("model_type", ""))
+    if model_class:
+        _check_task(name, command, task_of(model_class.pipeline_class), model_class.pipeline_class.model_task)
+    elif command == "analyze":
+        raise _untrained(name, "run_dialeval --task nugget")
+    return model_class
+
+
+def new_bank_pipeline(encoder: str, device: torch.device, precision: str | None = None, **config: Any) -> Any:
+    """Return a new model in the `separate` layout, which ranks by cosine similarity until it is trained."""
+    quiet_without_a_terminal()
+    positions = read_config(encoder).get("max_position_embeddings", 512)
+    config = {**BANK_FIELDS, **PLAIN_HEAD, "max_length": min(SENTENCE_TOKENS, positions - 2), **config}
+    with reading_weights(encoder):
+        pipe = as_pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, **config), encoder, device)
+    set_precision(pipe.model, precision)
+    return pipe
+
+
+def _check_task(name: str, wanted: str | None, task: Task, kind: str | None) -> None:
+    if wanted and wanted.replace("suggest", "rank") != task:
+        raise ValueError(f"{name} is a {kind or ('ranking' if task == 'rank' else 'judging')} model. Use `{task}`.")
+
+
+def _is_nli(name: str) -> bool:
+    return margin_weights(AutoConfig.from_pretrained(name, trust_remote_code=False)) is not None
 
 
 def _untrained(name: str, script: str) -> ValueError:
@@ -106,111 +170,67 @@ def _untrained(name: str, script: str) -> ValueError:
     return ValueError(f"{name} has no head trained for this task. Train one with: {command} --output_dir NEW_MODEL")
 
 
-def _nli_model(name: str, layout: str | None) -> Any:
-    if not _is_nli(name):
-        raise _untrained(name, "run_mutual")
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    with reading_weights(name):
-        if config.model_type in HEAD_PARTS:
-            with no_init_weights():  # every weight is the classifier's, and drawing them first takes seconds
-                return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **NLI_ALONE)
-        if layout not in (None, "pairs"):
-            raise ValueError(
-                f"A '{config.model_type}' classifier ranks only in the 'pairs' layout. Leave out --layout."
-            )
-        return StockClassifier(AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=False))
+def _own_model(path: Path, class_name: str) -> Any:
+    spec: Any = importlib.util.spec_from_file_location(f"dialogue_hf_user_{path.stem}", path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    kind: Any = getattr(module, class_name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Ranker | Judge)):
+        raise ValueError(f"{path} has no class {class_name} with a `score` or `judge` method. Check the name.")
+    return kind()
 
 
-def _check_suits(name: str, task: str, command: str | None) -> None:
-    suits = "rank" if task == "response-selection" else "analyze"
-    if command not in (None, suits):
-        raise ValueError(f"{name} is a {task} model. Use `dialogue-hf {suits}`.")
-
-
-def model_class_for(name: str, command: str | None) -> Any:
-    """Return the class of one of our checkpoints, or `None` for another model. It must suit `command`, if given."""
-    model_class = MODELS.get(read_config(name).get("model_type", ""))
-    if model_class:
-        _check_suits(name, model_class.pipeline_class.model_task, command)
-    elif command == "analyze":
-        raise _untrained(name, "run_dialeval --task nugget")
-    return model_class
-
-
-def _pipeline(model: Any, name: str, device: torch.device, precision: str | None, **options: Any) -> Any:
-    """The default ranker stays a blend when it is saved or exported, because its config names the other encoder."""
-    if encoder := getattr(model.config, "blended_with", None):
-        pipe = as_pipeline(model, name, device, BlendedRanker, **options)
-        pipe.similarity = sentence_pipeline(encoder, device, precision, num_turn_layers=0, restore_spacing=True)
-        return pipe
-    return as_pipeline(model, name, device, **options)
-
-
-def load_pipeline(
-    name: str,
-    device: torch.device,
-    command: str | None = None,
-    layout: str | None = None,
-    *,
-    precision: str | None = None,
-    **options: Any,
+def _from_name(
+    name: str, device: torch.device, layout: str | None, precision: str | None, task: Task | None, options: Any
 ) -> Any:
-    """Load one of our checkpoints, or an NLI classifier for ranking, in PyTorch."""
     quiet_without_a_terminal()
-    if is_export(name):
-        raise ValueError(f"{name} is an ONNX export, which only runs as it is. Give the model it was made from.")
-    check_precision(precision, device)
-    config = {"layout": layout} if layout else {}
-    source = DEFAULT_RANKER if name == BLEND else name
-    model = load_checkpoint(source, **config) if model_class_for(source, command) else _nli_model(source, layout)
-    if name == BLEND:
+    if is_packaged(name):
+        model, tokenizer = load_packaged(name, options.pop("encoder", None))
+        set_precision(model.to(device), precision)
+        return as_pipeline(model, tokenizer, device, **options)
+    if is_zero_shot(name):
+        return ZeroShotJudge(read_checks(name), device, "en", partial(set_precision, precision=precision))
+    if task == "suggest" and is_sentence_encoder(name):
+        return new_bank_pipeline(name, device, precision, num_turn_layers=0)
+    source, kind = DEFAULT_RANKER if name == BLEND else name, None
+    is_ours = model_class_for(source, task)
+    if is_export(source):
+        model = _exported_model(source, device, layout, precision)
+        device, precision = torch.device("cpu"), None  # only the graphs run on the device, in their own precision
+    elif is_ours:
+        model = load_checkpoint(source, **({"layout": layout} if layout else {}))
+    else:
+        model = _nli_model(source, layout)
+        kind = None if isinstance(model, IRRGNForMultipleChoice) else ClassifierPipeline
+    if name == BLEND:  # in the config, so that the blend stays whole when it is saved or exported
         model.config.update({"blended_with": SENTENCE_ENCODERS["en"], "fit_scale": 1.0})
-    pipe = _pipeline(model, source, device, precision, **options)
+    encoder = getattr(model.config, "blended_with", None)
+    pipe = as_pipeline(model, source, device, BlendedRanker if encoder else kind, **options)
+    if encoder:
+        pipe.similarity = new_bank_pipeline(encoder, device, precision, num_turn_layers=0, restore_spacing=True)
     set_precision(pipe.model, precision)
     return pipe
 
 
-def load_export(
-    folder: str,
-    device: torch.device,
-    command: str | None = None,
-    layout: str | None = None,
-    *,
-    precision: str | None = None,
-    **options: Any,
-) -> Any:
-    model_class_for(folder, command)
+def _exported_model(folder: str, device: torch.device, layout: str | None, precision: str | None) -> Any:
     model = load_exported_model(folder, device)
     if precision not in (None, "auto", own := read_manifest(folder)["precision"]):
         check_precision(precision, device)
-        tell(f"{folder} is an ONNX export, and runs in its own {own}.")
+        logger.info(f"{folder} is an ONNX export, and runs in its own {own}.")
     if layout and layout != model.config.layout:
-        raise ValueError(
-            f"{folder} was exported for the '{model.config.layout}' layout. Export it again with --layout."
-        )
-    return _pipeline(model, folder, torch.device("cpu"), None, **options)  # the graphs themselves run on `device`
+        raise ValueError(f"{folder} was exported for the '{model.config.layout}' layout. Export it with `layout=`.")
+    return model
 
 
-def sentence_pipeline(encoder: str, device: torch.device, precision: str | None = None, **config: Any) -> Any:
-    """Return a new model in the `separate` layout, which ranks by cosine similarity until it is trained."""
-    quiet_without_a_terminal()
-    positions = read_config(encoder).get("max_position_embeddings", 512)
-    config = {**SEPARATE, "max_length": min(SENTENCE_TOKENS, positions - 2), **config}
-    with reading_weights(encoder):
-        pipe = as_pipeline(IRRGNForMultipleChoice.from_encoder_pretrained(encoder, **config), encoder, device)
-    set_precision(pipe.model, precision)
-    return pipe
-
-
-def load_suggester(model: Model, device: torch.device, precision: str | None = None) -> Any:
-    """Return the pipeline of a model in the `separate` layout, or of a sentence encoder."""
-    model = model or SENTENCE_ENCODERS["en"]
-    if isinstance(model, str | os.PathLike) and is_sentence_encoder(str(model)):
-        return sentence_pipeline(os.fspath(model), device, precision, num_turn_layers=0)
-    pipe = load_for("rank", model, device, precision=precision)
-    if pipe.model.config.layout != "separate":
-        raise ValueError(
-            f"{model_name(model)} reads each reply together with the dialogue, which is too slow for a bank. Use it "
-            "with `rank`, or give a sentence encoder, or a model that `dialogue-hf train replies` made from logs."
-        )
-    return pipe
+def _nli_model(name: str, layout: str | None) -> Any:
+    """Return IRRGN with the classifier's head where it can keep that, and otherwise the classifier itself."""
+    if not _is_nli(name):
+        raise _untrained(name, "run_mutual")
+    family = read_config(name)["model_type"]
+    with reading_weights(name):
+        if family in HEAD_PARTS:
+            with no_init_weights():  # every weight is the classifier's, and drawing them first takes seconds
+                return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **PLAIN_HEAD)
+        if layout not in (None, "pairs"):
+            raise ValueError(f"A '{family}' classifier ranks only in the 'pairs' layout. Leave out `layout=`.")
+        return AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=False)

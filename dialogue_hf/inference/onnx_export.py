@@ -12,17 +12,19 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from dialogue_bert_hf import DialogueBertForSupport
+from dialogue_common.common_modeling import EncoderWrapper
 from hub_cards.card_examples import example_for
 from hub_cards.checkpoints import MANIFEST, is_export
 from irrgn_hf.reasoner import RGCNLayer, dense_aggregate
 
 from ..data.records import Source
-from ..output import tell, write_json, writing_in
+from ..notices import logger
+from ..output import write_json, writing_in
 from .drift import drift, encoded_for
-from .loading import is_trained, load_export, load_pipeline
+from .loading import is_trained, load
 from .onnx_int8 import quantise
 from .onnx_runtime import EXPORT_VERSION, FIT_GRAPH
-from .stock_classifier import StockClassifier
 
 ENCODER_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids", "block_ids")
 TOLERANCE = 1e-3
@@ -39,14 +41,14 @@ class _Encoder(nn.Module):
 
 
 class _Head(nn.Module):
-    def __init__(self, head: nn.Module, names: list[str]) -> None:
+    def __init__(self, head: nn.Module, names: list[str], outputs: int) -> None:
         super().__init__()
-        self.head, self.names = head, names
+        self.head, self.names, self.outputs = head, names, outputs
 
-    def forward(self, *tensors: Tensor) -> Tensor:
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.names, tensors, strict=True))
         named = {"overlaps": inputs.pop("overlaps")} if "overlaps" in inputs else {}
-        return self.head(*inputs.values(), **named)[0]
+        return self.head(*inputs.values(), **named)[: 2 * self.outputs : 2]  # without the masks between them
 
 
 class _Fit(nn.Module):
@@ -55,17 +57,17 @@ class _Fit(nn.Module):
         self.head = head
 
     def forward(self, *tensors: Tensor) -> Tensor:
-        return self.head.alone(*tensors)
+        return self.head.pointwise_logits(*tensors)
 
 
-def _write_graph(module: nn.Module, inputs: dict[str, Tensor], output: str, path: Path) -> None:
+def _write_graph(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path: Path) -> None:
     """Export with the first two dimensions of every input free."""
     free = tuple({0: Dim.DYNAMIC, 1: Dim.DYNAMIC} for _ in inputs)
     program: Any = torch.onnx.export(
         module.eval(),
         tuple(inputs.values()),
         input_names=list(inputs),
-        output_names=[output],
+        output_names=outputs,
         dynamic_shapes=(free,),
         verbose=False,
     )
@@ -78,7 +80,7 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
     model, width = pipe.model, pipe.model.config.encoder_config.hidden_size
     # Sizes that are equal, or 1, would be traced as always so.
     rows = {name: batch[name][0, :1, :7].repeat(3, 1) for name in ENCODER_INPUTS if name in batch}
-    _write_graph(_Encoder(model, list(rows)), rows, "tokens", folder / "encoder.onnx")
+    _write_graph(_Encoder(model, list(rows)), rows, ["tokens"], folder / "encoder.onnx")
     nodes = {"turns": torch.zeros(3, 5, width), "roles": torch.zeros(3, 5, dtype=torch.long)}
     if pipe.task == "response-selection":
         nodes = {"utterances": torch.zeros(3, 5, width), "options": torch.zeros(3, 7, width)}
@@ -88,9 +90,10 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
         }
     if "overlaps" in batch:
         nodes["overlaps"] = torch.zeros(3, 7, batch["overlaps"].shape[-1])
-    _write_graph(_Head(model.head, list(nodes)), nodes, "logits", folder / "head.onnx")
-    if "options" in nodes and model.config.has_fit and hasattr(model.head, "alone"):
-        _write_graph(_Fit(model.head), {"options": nodes["options"]}, "logits", folder / FIT_GRAPH)
+    outputs = ["logits", *["nugget_logits", "quality_logits"] * isinstance(model, DialogueBertForSupport)]
+    _write_graph(_Head(model.head, list(nodes), len(outputs)), nodes, outputs, folder / "head.onnx")
+    if "options" in nodes and model.config.has_fit and hasattr(model.head, "pointwise_logits"):
+        _write_graph(_Fit(model.head), {"options": nodes["options"]}, ["logits"], folder / FIT_GRAPH)
 
 
 @contextmanager
@@ -124,15 +127,17 @@ def export(
     target, cpu = Path(folder).resolve(), torch.device("cpu")
     if target.exists() and not is_export(folder) and (target.is_file() or any(target.iterdir())):
         raise ValueError(f"{folder} exists and is no earlier export. Give a new or empty folder.")
-    pipe = load_pipeline(name, cpu, "rank" if layout else None, layout)
-    if isinstance(pipe.model, StockClassifier):
+    if is_export(name):
+        raise ValueError(f"{name} is an ONNX export, which only runs as it is. Give the model it was made from.")
+    pipe = load(name, device=cpu, layout=layout, task="rank" if layout else None)
+    if not isinstance(getattr(pipe, "model", None), EncoderWrapper):
         raise ValueError(f"{name} is of an architecture that cannot be exported. Use it as it is, with `rank`.")
     if getattr(pipe.model.config, "layout", None) == "separate":
         raise ValueError(f"{name} has the 'separate' layout, which cannot be exported. Use it as it is.")
     if getattr(pipe.model.config, "checks", None):
         raise ValueError(f"{name} builds on checks, whose classifiers cannot be exported. Use it as it is.")
     records = None if measure_on is None else encoded_for(pipe, measure_on)  # a bad file stops the run at its start
-    pipe.model.config.graph_backend = "dense"
+    pipe.model.float().config.graph_backend = "dense"
     for module in pipe.model.modules():
         if isinstance(module, RGCNLayer):
             module.aggregate = dense_aggregate
@@ -142,7 +147,7 @@ def export(
         temporary = tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.")
     with temporary as scratch, torch.no_grad(), _quiet():
         draft = Path(scratch)
-        expected = pipe.model(**batch).logits
+        expected = pipe.forward(batch)
         try:
             _write_graphs(pipe, batch, draft)
         except torch.onnx.OnnxExporterError as error:
@@ -153,8 +158,8 @@ def export(
             code.unlink()
         manifest = {"format_version": EXPORT_VERSION, "precision": "int8" if int8 else "fp32"}
         write_json(draft / MANIFEST, {**manifest, "trained": is_trained(name)})
-        exported = load_export(scratch, cpu).model(**batch).logits
-        if not torch.allclose(exported, expected, atol=TOLERANCE, rtol=TOLERANCE):
+        exported = load(scratch, device=cpu).forward(batch)
+        if not all(torch.allclose(exported[key], expected[key], TOLERANCE, TOLERANCE) for key in expected):
             raise ValueError(
                 f"The ONNX graphs of {name} do not match PyTorch, so nothing was written. Use it as it is."
             )
@@ -169,5 +174,5 @@ def export(
         for path in leftovers:
             path.unlink()
     if int8 and records is None:
-        tell("int8 changes the scores a little. --measure-on FILE says how much, on your own records.")
-    return None if records is None else drift(pipe, load_export(folder, cpu), records)
+        logger.info("int8 changes the scores a little. `measure_on=FILE` says how much, on your own records.")
+    return None if records is None else drift(pipe, load(folder, device=cpu), records)

@@ -17,8 +17,10 @@ from dialogue_bert_hf import (
     DialogueBertForChecks,
     DialogueBertForNuggetDetection,
     DialogueBertForQuality,
+    DialogueBertForSupport,
     DialogueBertNuggetConfig,
     DialogueBertQualityConfig,
+    DialogueBertSupportConfig,
 )
 from hub_cards.checkpoints import MANIFEST, read_config
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice
@@ -53,14 +55,18 @@ class Graph(nn.Module):
         self.names = [entry.name for entry in self.session.get_inputs()]
         self.anchor = nn.Parameter(torch.empty(0), requires_grad=False)  # gives the model its device
 
+    def outputs(self, tensors: dict[str, Tensor]) -> list[Tensor]:
+        return list(map(torch.from_numpy, self.session.run(None, {name: tensors[name].numpy() for name in self.names})))
+
     def run(self, tensors: dict[str, Tensor]) -> Tensor:
-        return torch.from_numpy(self.session.run(None, {name: tensors[name].numpy() for name in self.names})[0])
+        return self.outputs(tensors)[0]
 
 
 class HeadGraph(Graph):
-    def forward(self, *arguments: Any, **named: Tensor) -> tuple[Tensor, None]:
-        """Take the PyTorch head's arguments and return the logits, which come first in its output too."""
-        return self.run(dict(zip(self.names, arguments, strict=False)) | named), None
+    def forward(self, *arguments: Any, **named: Tensor) -> tuple[Tensor | None, ...]:
+        """Take the PyTorch head's arguments and return its logits, each followed by `None` in place of its mask."""
+        outputs = self.outputs(dict(zip(self.names, arguments, strict=False)) | named)
+        return tuple(part for logits in outputs for part in (logits, None))
 
 
 class ExportedModel(PreTrainedModel):
@@ -88,7 +94,7 @@ class ExportedIRRGN(ExportedModel, IRRGNForMultipleChoice):
         super().__init__(config, folder, device)
         if config.fit_weight or Path(folder, FIT_GRAPH).exists():
             graph = Graph(Path(folder, FIT_GRAPH), device)
-            self.head.alone = lambda options: graph.run({"options": options})
+            self.head.pointwise_logits = lambda options: graph.run({"options": options})
 
 
 class ExportedNuggetModel(ExportedModel, DialogueBertForNuggetDetection):
@@ -101,6 +107,10 @@ class ExportedQualityModel(ExportedModel, DialogueBertForQuality):
 
 class ExportedChecksModel(ExportedModel, DialogueBertForChecks):
     config: DialogueBertChecksConfig
+
+
+class ExportedSupportModel(ExportedModel, DialogueBertForSupport):
+    config: DialogueBertSupportConfig
 
 
 def load_exported_model(folder: str, device: torch.device) -> Any:

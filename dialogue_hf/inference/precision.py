@@ -87,7 +87,7 @@ def check_precision(precision: str | None, device: torch.device) -> None:
     if precision not in (None, *PRECISIONS):
         raise ValueError(f"The precision is {precision!r:.40}. Use one of: {', '.join(PRECISIONS)}.")
     if precision == "int8" and (device.type != "cpu" or not cpu_has(("avx2",))):
-        raise ValueError("int8 runs only on an x86 CPU with AVX2. Use --precision auto, or `export --int8`.")
+        raise ValueError("int8 runs only on an x86 CPU with AVX2. Use `precision='auto'`, or an int8 export.")
 
 
 def fastest(device: torch.device, family: str | None = None) -> str:

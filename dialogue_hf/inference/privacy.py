@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..data.columns import holds_prose
-from ..data.exports import Ticket
 from ..data.redaction import redact
 from ..data.tables import column_key
+from ..data.ticket import Ticket
 
 MAX_PLAIN_WORDS, MAX_PLAIN_BYTES = 4, 40  # a longer value is taken for someone's own words
 

@@ -3,12 +3,31 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
+from ..judges.interface import CheckResult, Nugget, Rating
+
 FOUND = 0.5  # from this score on a check counts as found, and from this risk on a ticket needs a look
 COMPACT = ("id", "nuggets", "quality", "truncated")
+
+
+class AnalysisLine(TypedDict):
+    """What `analyze` returns for one ticket."""
+
+    id: str | int | float
+    truncated: bool
+    risk: NotRequired[float]
+    checks: NotRequired[dict[str, CheckResult]]
+    nuggets: NotRequired[list[Nugget]]
+    quality: NotRequired[dict[str, Rating]]
+    date: NotRequired[str]
+    language: NotRequired[str]
+    fields: NotRequired[dict[str, str]]
+    turns: NotRequired[list[dict[str, Any]]]
+    source: NotRequired[str]
+    run: NotRequired[dict[str, Any]]
 
 
 def span_of(rated: dict[str, Any]) -> tuple[int, int]:
@@ -18,7 +37,7 @@ def span_of(rated: dict[str, Any]) -> tuple[int, int]:
 
 @dataclass
 class Analysis:
-    """A dialogue's turns, in DialEval's shape, with the results of the checks and of either pipeline or both."""
+    """A dialogue's turns, in DialEval's shape, with what the judges found."""
 
     id: Any
     turns: list[dict[str, Any]]
@@ -40,8 +59,8 @@ class Analysis:
         shares = [np.interp(rated["expected"], span_of(rated), (0, 1)) for rated in (self.quality or {}).values()]
         return float(np.mean(shares)) if shares else 0.0
 
-    def to_line(self, details: bool = False) -> "Line":
-        """Without checks or `details`, a line is compact: it holds the models' results, and nobody's words."""
+    def to_line(self, details: bool = False) -> Any:
+        """Return an `AnalysisLine`. Without checks or `details`, it holds only the results, and no text."""
         names = ["id", "risk", "checks", *COMPACT[1:], "date", "language", "fields", "turns", "source", "run"]
         chosen = names if details or self.checks is not None else COMPACT
         line = Line({name: getattr(self, name) for name in chosen if getattr(self, name) is not None})

@@ -1,4 +1,4 @@
-"""The vectors of single texts in the `separate` layout, and the file that keeps them for one model."""
+"""The file that keeps a bank's vectors for one model."""
 
 import hashlib
 import json
@@ -12,16 +12,12 @@ import transformers
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
-from tqdm import tqdm
 
 from dialogue_common.common_code import source_files
-from dialogue_common.common_processing import pad
-from irrgn_hf.retrieval import unit
 
 from ..output import replacing
+from ..rankers.bank import text_key
 from .precision import precision_of
-
-TEXTS_AT_ONCE = 1024
 
 
 def encoder_stamp(model: Any) -> bytes:
@@ -35,26 +31,6 @@ def encoder_stamp(model: Any) -> bytes:
             digest.update(name.encode())
             digest.update(weight.cpu().contiguous().flatten().view(torch.uint8).numpy())
     return digest.digest()
-
-
-@torch.no_grad()
-def text_vectors(pipe: Any, texts: Sequence[str]) -> Tensor:
-    """Return (texts, hidden) unit vectors, on the CPU."""
-    model, processor = pipe.model, pipe.processor
-    vectors = torch.empty(len(texts), model.config.encoder_config.hidden_size)
-    order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-    starts = range(0, len(texts), TEXTS_AT_ONCE)
-    for start in starts if len(starts) < 2 else tqdm(starts, "Encoding texts", unit="k", delay=2, mininterval=2):
-        chosen = order[start : start + TEXTS_AT_ONCE]
-        rows = processor.encode_alone([texts[index] for index in chosen])
-        ids = pad(rows, processor.tokenizer.pad_token_id)[:, None].to(model.device)
-        mask = pad([[1] * len(row) for row in rows], 0)[:, None].to(model.device)
-        vectors[chosen] = unit(model.encode_nodes({"input_ids": ids, "attention_mask": mask}, mask - 1, 1)[:, 0]).cpu()
-    return vectors
-
-
-def text_key(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
 class VectorFile:

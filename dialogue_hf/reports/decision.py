@@ -5,13 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hub_cards import BLEND
-
 from ..data.records import Record, Source, id_key, paths_of, source_name
 from ..data.replies import read_replies
 from ..inference.explanation import explain
-from ..inference.loading import choose_device, load_for
-from ..inference.ranking import telling
+from ..inference.ranking import Reranker
+from ..inference.runner import Runner
 from ..output import check_not_an_input, model_files, replacing
 from .drawing import draw_decision, save_figure
 
@@ -23,7 +21,9 @@ def _find(source: Source, wanted: Any, encoding: str) -> Record:
             return record
         unreadable = unreadable or (record.error(record.fault) if record.fault else None)
     what = "records" if wanted is None else f"record with the id {wanted!r}"
-    remedy = f"It may be one that cannot be read, such as {unreadable}" if unreadable else "Check the file and --id."
+    remedy = (
+        f"It may be one that cannot be read, such as {unreadable}" if unreadable else "Check the file and `record_id=`."
+    )
     raise ValueError(f"{source_name(source)} holds no {what}. {remedy}")
 
 
@@ -36,10 +36,10 @@ def write_decision(
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{path} names no picture format. End it in .png, .svg or .pdf.")
     record = _find(source, record_id, encoding)
-    pipe = telling(load_for("rank", model or BLEND, choose_device(options.pop("device", None)), **options))
-    figure = draw_decision(record.read(partial(explain, pipe)))
+    reranker = Reranker(Runner(source, **options), model)
+    figure = draw_decision(record.read(partial(explain, reranker)))
     if path:
-        check_not_an_input(path, [*paths_of(source), *model_files([model] if model else [])])
+        check_not_an_input(path, [*paths_of(source), *model_files([model])])
         with replacing(path) as draft:
             save_figure(figure, draft, kind)
     else:

@@ -4,13 +4,14 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from dialogue_bert_hf.submissions import Prediction
 
+from ..data.disk_sort import DiskSort
 from ..data.exports import MAX_ROWS
 from ..data.senders import Message
-from ..data.shelf import Shelf
 from ..inference.results import FOUND, Analysis
 from .listings import json_line
 from .report import render_report
@@ -69,7 +70,7 @@ def _write_table(stream: TextIO, own: list[str], rows: Iterable[tuple[Any, Row, 
             row[title], columns[title] = _exported(cell), None
         return row
 
-    waiting = Shelf((LAST if place is None else place, cells(ours, theirs)) for place, ours, theirs in rows)
+    waiting = DiskSort((LAST if place is None else place, cells(ours, theirs)) for place, ours, theirs in rows)
     writer = csv.DictWriter(stream, list(columns))
     writer.writerow({name: as_cell(name) for name in columns})
     writer.writerows(waiting)
@@ -89,12 +90,20 @@ def _ticket_cells(item: Analysis) -> Row:
     return row
 
 
-def _score_columns(configs: list[Any], run: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+def _peek(results: Results) -> tuple[Analysis, Results]:
+    """Return the first analysis, or an empty one, and all the results."""
+    first = list(islice(remaining := iter(results), 1))
+    return first[0][0] if first else Analysis(None, []), chain(first, remaining)
+
+
+def _score_columns(first: Analysis, configs: list[Any], run: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """Return the columns of the ratings, and those of the checks and the run."""
-    scales = [entry for config in configs for entry in getattr(config, "criterion_scales", {}).items()]
-    quality = [c for name, scale in scales for c in (f"quality_{name}", *(f"p({name}={point})" for point in scale))]
+    scales = {name: scale for config in configs for name, scale in getattr(config, "criterion_scales", {}).items()}
+    if first.quality:
+        scales = {name: rating["probabilities"] for name, rating in first.quality.items()}
+    quality = [c for name in scales for c in (f"quality_{name}", *(f"p({name}={point})" for point in scales[name]))]
     checks = [column for name in run.get("checks", ()) for column in (f"check_{name}", f"check_{name}_turn")]
-    return quality, ["risk"] * bool(checks) + checks + ["source", "models", "analysed_on"]
+    return quality, ["risk"] * bool(checks or first.risk is not None) + checks + ["source", "models", "analysed_on"]
 
 
 def _message_rows(results: Results) -> Iterator[tuple[Any, Row, Iterable[tuple[str, str]]]]:
@@ -120,9 +129,11 @@ def _message_rows(results: Results) -> Iterator[tuple[Any, Row, Iterable[tuple[s
 
 def write_csv(stream: TextIO, results: Results, configs: list[Any], run: Any = None) -> None:
     """Write a row for each message. An export's rows keep their order, also those that were left out."""
-    labels = [label for config in configs for each in getattr(config, "role_labels", {}).values() for label in each]
-    nuggets = ["label"] * bool(labels) + [f"p({label})" for label in labels]
-    quality, rest = _score_columns(configs, run or {})
+    first, results = _peek(results)
+    by_role = next((config.role_labels for config in reversed(configs) if hasattr(config, "role_labels")), {})
+    labels = [label for each in by_role.values() for label in each]
+    nuggets = ["label"] * bool(labels or first.nuggets) + [f"p({label})" for label in labels]
+    quality, rest = _score_columns(first, configs, run or {})
     own = dict.fromkeys(["id", "turn", "sender", "text", *nuggets, *quality, "truncated", "sender_name", *rest])
     _write_table(stream, list(own), _message_rows(results))
 
@@ -135,7 +146,8 @@ def write_tickets(stream: TextIO, results: Results, configs: list[Any], run: Any
         about = {"needs_a_look": needs_a_look(item), "found": " ".join(found), "turns": len(item.turns)}
         return {**_ticket_cells(item), **about, "first_message_on": item.date}
 
-    quality, rest = _score_columns(configs, run or {})
+    first, results = _peek(results)
+    quality, rest = _score_columns(first, configs, run or {})
     own = ["id", "needs_a_look", "found", *quality, *rest[:-3], "turns", "first_message_on", *rest[-3:]]
     _write_table(stream, own, ((None, row(item), item.fields.items()) for item, _ in results))
 

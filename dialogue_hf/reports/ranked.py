@@ -5,19 +5,19 @@ from typing import Any
 from ..data.records import Source
 from ..data.replies import read_replies
 from ..data.submitted import for_leaderboard
-from ..inference.batch import Runner
 from ..inference.loading import Model
-from ..inference.ranking import rankings, take_pipeline_options
+from ..inference.ranking import rankings, take_rank_options
+from ..inference.runner import Runner
 from .listings import as_leaderboard, json_line
 
 
 def write_rankings(
     source: Source, path: Any, model: Model, layout: str | None, encoding: str, format: str, **options: Any
 ) -> None:
-    own = take_pipeline_options(options)
-    if format == "leaderboard" and "threshold" in own:
-        raise ValueError("A leaderboard lists every candidate. Leave out --threshold, or use --format jsonl.")
+    own = take_rank_options(options)
+    if format == "leaderboard" and own.threshold is not None:
+        raise ValueError("A leaderboard lists every candidate. Leave out `threshold=`, or use `format='jsonl'`.")
     runner, records = Runner(source, **options), read_replies(source, encoding)
     records, line = (for_leaderboard(records), as_leaderboard) if format == "leaderboard" else (records, json_line)
     with runner.open_output(path, [model]) as stream:
-        stream.writelines(map(line, rankings(runner, records, model, layout, **own)))
+        stream.writelines(map(line, rankings(runner, records, model, layout, own)))

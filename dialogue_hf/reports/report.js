@@ -6,7 +6,7 @@ const $ = id => document.getElementById(id);
 const FIRST_ROWS = 10, MORE_ROWS = 50, PRINTED_ROWS = 1000;
 const bare = "bare" in document.body.dataset;
 const hasText = tickets.some(ticket => ticket.turns.some(turn => turn.text));
-const hasRisk = checks.length > 0;
+const hasRisk = data.has_risk;
 const about = data.groupings[0];
 const opened = new Set(bare ? tickets : []);
 let limit = FIRST_ROWS, printing = false;
@@ -156,7 +156,9 @@ function turnBox(ticket, turn, number) {
   const side = turn.side === "customer" ? "Customer" : "Agent";
   const isRole = ["", "customer", "helpdesk", "agent"].includes(turn.name.toLowerCase());
   return make("div", {class: `turn ${turn.side}${supported.length ? " supports" : ""}`},
-    make("small", {}, isRole ? side : `${side} (${turn.name})`),
+    make("small", {}, `${number + 1}. ${isRole ? side : `${side} (${turn.name})`}`),
+    ticket.milestones?.stated === number && make("span", {class: "chip milestone"}, "Problem stated"),
+    ticket.milestones?.solved === number && make("span", {class: "chip milestone good"}, "Solved here"),
     supported.map(chip),
     turn.labels && make("span", {class: "chip label"}, turn.labels[0][0]),
     make("p", {dir: "auto"}, turn.text),
@@ -167,6 +169,11 @@ function turnBox(ticket, turn, number) {
 // The row above already gives the date, and one file's name stands at the top of the page.
 const isFact = name => name !== "Week of" && name !== "Day" && (name !== "File" || data.groupings.includes(name));
 
+function outcome({stated, solved}) {
+  return `${stated == null ? "No turn states a problem" : `The problem is stated in turn ${stated + 1}`}. ` +
+    `${solved == null ? "No turn solves it" : `It is solved in turn ${solved + 1}`}.`;
+}
+
 function conversation(ticket) {
   const [low, high] = data.scale;
   const facts = Object.entries(ticket.groups).filter(([name, value]) => value && isFact(name)).map(([name, value]) => `${name}: ${value.slice(0, 200)}`);
@@ -176,7 +183,8 @@ function conversation(ticket) {
   const columns = [...$("tickets").tHead.rows[0].cells].filter(cell => printing || cell.offsetWidth).length;
   return make("tr", {class: "chat", id: `chat-${ticket.place}`}, make("td", {colspan: columns || 5},
     !bare && make("p", {class: "note"}, facts.join(" · ")),
-    hasRisk && make("p", {class: "note"}, `Scores out of 100: ${scores.join(" · ")}`),
+    checks.length > 0 && make("p", {class: "note"}, `Scores out of 100: ${scores.join(" · ")}`),
+    ticket.milestones && make("p", {class: "note outcome"}, outcome(ticket.milestones)),
     ticket.truncated && make("p", {class: "note"}, "The trained model read only the start of a long turn."),
     ticket.turns.map((turn, number) => turnBox(ticket, turn, number)),
     hasText && !bare && make("fieldset", {class: "rating"},

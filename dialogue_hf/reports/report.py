@@ -14,10 +14,13 @@ from dialogue_common.common_messages import SIDES, sender_key
 
 from ..data.tables import column_key
 from ..inference.results import FOUND, Analysis, span_of
-from .summary import MAX_BARS, concern, flags, histogram, period_of, teaching_order, trend, warnings_about  # noqa: F401
+from .summary import MAX_BARS, flags, histogram, period_of, rating_order, severity, trend, warnings_about  # noqa: F401
 
 HERE = Path(__file__).parent
 MAX_GROUPS = 500  # a column with more values is no grouping
+LEAST_NUGGET = 0.25  # the lowest probability at which a turn is shown as the problem or the solution
+# The support model's risk is its first check alone, but the others are bad news too.
+BAD_NEWS = ("upset", "had_to_repeat", "asked_for_a_person", "threatens_to_leave")
 
 
 def title_of(name: str) -> str:
@@ -55,18 +58,40 @@ def _turn(turn: dict[str, Any], nugget: dict[str, Any] | None) -> dict[str, Any]
     return shown
 
 
+def _likeliest_turn(item: Analysis, label: str) -> int | None:
+    probabilities = [nugget["probabilities"].get(label, 0.0) for nugget in item.nuggets or ()]
+    return probabilities.index(max(probabilities)) if max(probabilities, default=0) >= LEAST_NUGGET else None
+
+
+def milestones(item: Analysis) -> dict[str, int | None] | None:
+    """Return the turns where the problem was stated and solved, if the nuggets are DialEval's.
+
+    A final refusal is a goal nugget too, so a ticket at risk counts as not solved.
+    """
+    if not any(
+        "CNUG0" in nugget["probabilities"] or "HNUG*" in nugget["probabilities"] for nugget in item.nuggets or ()
+    ):
+        return None
+    goals = [turn for label in ("HNUG*", "CNUG*") if (turn := _likeliest_turn(item, label)) is not None]
+    return {
+        "stated": _likeliest_turn(item, "CNUG0"),
+        "solved": goals[0] if goals and (item.risk or 0) < FOUND else None,
+    }
+
+
 def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
     nuggets = item.nuggets or [None] * len(item.turns)  # type: ignore[list-item]
     return {
         "id": str(item.id),
         "date": item.date,
-        "concern": round(concern(item), 6),
+        "severity": round(severity(item), 6),
         "look": flags(item)[0],
         "risk": item.risk,
         "checks": [[found["score"], found["turn"]] for found in (item.checks or {}).values()],
         "quality": [rated["expected"] for rated in (item.quality or {}).values()],
         "groups": groups,
         "turns": list(map(_turn, item.turns, nuggets)),
+        "milestones": milestones(item),
         "truncated": item.truncated,
     }
 
@@ -79,8 +104,13 @@ def _page_data(analyses: Sequence[Analysis], run: dict[str, Any]) -> dict[str, A
     own_scale = spans.get("rating", (0, 99))
     return {
         "found": FOUND,
+        "has_risk": first.risk is not None,
         "checks": [
-            {"title": title_of(name), "meaning": about.get("meaning", ""), "bad": about.get("risk", 1) > 0}
+            {
+                "title": title_of(name),
+                "meaning": about.get("meaning", ""),
+                "bad": about.get("risk", 1) > 0 or name in BAD_NEWS,
+            }
             for name, about in described.items()
         ],
         "criteria": [{"name": name, "low": low, "high": high} for name, (low, high) in spans.items()],
@@ -89,7 +119,7 @@ def _page_data(analyses: Sequence[Analysis], run: dict[str, Any]) -> dict[str, A
         ).most_common(),
         "groupings": _groupings(groups),
         "scale": own_scale if own_scale[1] - own_scale[0] <= 10 else (1, 5),  # on which the reader rates
-        "teach": teaching_order(analyses),
+        "teach": rating_order(analyses),
         "tickets": list(map(_ticket, analyses, groups)),
     }
 
@@ -99,7 +129,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
 
     `run` describes the run where no ticket can, and may add its `sources` and the reader's `notices`.
     """
-    analyses = sorted(analyses, key=lambda item: -concern(item))
+    analyses = sorted(analyses, key=lambda item: -severity(item))
     run = {**(analyses[0].run if analyses else {}), **(run or {})}
     data, script = _page_data(analyses, run), (HERE / "report.js").read_text(encoding="utf-8")
     quality = [item.quality for item in analyses if item.quality]
@@ -116,9 +146,11 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
         run=run,
         sources=run.get("sources") or list(dict.fromkeys(item.source for item in analyses if item.source)),
         total=len(analyses),
+        risk_is_outcome={name: about["risk"] for name, about in run.get("checks", {}).items() if about["risk"]}
+        == {"unresolved": 1},
         counts=[sum(column) for column in zip(*map(flags, analyses), strict=True)],
-        is_scored=bool(data["checks"] or quality),
-        trend=trend(analyses) if data["checks"] or quality else None,
+        is_scored=bool(data["has_risk"] or quality),
+        trend=trend(analyses) if data["has_risk"] or quality else None,
         warnings=warnings_about(analyses),
         histograms={name: histogram([rated[name] for rated in quality]) for name in (quality[0] if quality else ())},
     )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from ..inference.results import FOUND, Analysis, span_of
+from ..notices import respell
 
 MAX_BARS = 21
 MAX_TO_RATE = 200
@@ -19,7 +20,7 @@ def trusts_quality(item: Analysis) -> bool:
     return bool(item.quality) and item.run.get("verdicts", {}).get("quality", {}).get("use", item.risk is None)
 
 
-def concern(item: Analysis) -> float:
+def severity(item: Analysis) -> float:
     """What orders the report, from 0 to 1: the risk, unless a rating model has proved better or is all there is."""
     return 1 - item.standing if trusts_quality(item) or (item.risk is None and item.quality) else item.risk or 0.0
 
@@ -77,7 +78,9 @@ def warnings_about(analyses: Sequence[Analysis]) -> list[str]:
     others = Counter({code: count for code, count in languages.items() if code != expected})
     if expected and (expected == "en" or not run.get("checks")) and others.total() > 0.25 * languages.total():
         code = others.most_common(1)[0][0]
-        remedy = f"Run again with --language {code}." if run.get("checks") else "Train a model on that language."
+        remedy = (
+            respell(f"Run again with `language={code!r}`.") if run.get("checks") else "Train a model on that language."
+        )
         found.append(
             f"{others.total()} of {len(analyses)} tickets do not seem to be in the models' language, '{expected}', but "
             f"mostly in '{code}', so their scores mean little. {remedy}"
@@ -108,11 +111,11 @@ def histogram(ratings: list[dict[str, Any]]) -> dict[str, Any]:
     return {"low": low, "high": high, "mean": np.mean(expected), "bars": bars}
 
 
-def teaching_order(analyses: Sequence[Analysis]) -> list[int]:
+def rating_order(analyses: Sequence[Analysis]) -> list[int]:
     """Return the tickets to rate first: those that the scores leave in doubt, and each unlike those before it."""
     if not analyses:
         return []
-    points = np.array([[concern(item), *(c["score"] for c in (item.checks or {}).values())] for item in analyses])
+    points = np.array([[severity(item), *(c["score"] for c in (item.checks or {}).values())] for item in analyses])
     doubt = 0.25 + points[:, 0] * (1 - points[:, 0])
     distance, order = np.full(len(points), float(points.shape[1])), []
     for _ in range(min(len(points), MAX_TO_RATE)):

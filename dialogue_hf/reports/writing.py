@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from ..data.contexts import read_contexts
+from ..data.file_formats import writer_of
 from ..data.options import TicketOptions
 from ..data.records import Source, paths_of, read_records, source_name, unique
 from ..evaluation.run_scores import item_scores_of
 from ..evaluation.scores import compare, official_means
 from ..inference.analysis import prepare, split_options
-from ..inference.bank import ReplyBank, own_bank, suggestions
-from ..inference.batch import Runner
 from ..inference.journal import journal_beside
 from ..inference.loading import Model
 from ..inference.results import Analysis
-from ..output import listening, open_output, tell
+from ..inference.runner import Runner
+from ..inference.suggestions import ReplyBank, own_bank, suggestions
+from ..notices import capturing_notices, logger
+from ..output import open_output
 from .formats import writer_for
 from .listings import comparison_text, json_line, score_lines
 from .report import render_report
 from .summary import needs_a_look, warnings_about
-
-FORMAT_BY_ENDING = {".csv": "csv", ".html": "html", ".htm": "html", ".json": "dialeval"}
 
 
 def write_report(results: Iterable[Mapping[str, Any]] | str | Path, path: str | Path) -> None:
@@ -36,22 +36,17 @@ def write_report(results: Iterable[Mapping[str, Any]] | str | Path, path: str | 
         stream.writelines(render_report(analyses))
 
 
-def format_of(path: str | Path | None) -> str:
-    name = Path(path or "").name.lower()
-    return "tickets" if name.endswith(".tickets.csv") else FORMAT_BY_ENDING.get(Path(name).suffix, "jsonl")
-
-
 def write_analysis(
     source: Source, outputs: Sequence[tuple[Any, str | None]], bom: bool = False, details: bool = False, **options: Any
 ) -> None:
     """Analyze once, and write each (path, format). A path of `None` is standard output, and a format the ending's."""
-    kinds = [kind or format_of(path) for path, kind in outputs]
+    kinds = [kind or writer_of(path) for path, kind in outputs]
     is_submission = "dialeval" in kinds
-    if is_submission and (len(kinds) > 1 or not options.get("models")):
-        raise ValueError("A DialEval submission (.json) needs --model, and a run of its own. For lines, write .jsonl.")
+    if is_submission and len(kinds) > 1:
+        raise ValueError("A DialEval submission (.json) needs a run of its own. For lines, write .jsonl.")
     if len({os.path.realpath(path or "-") for path, _ in outputs}) < len(outputs):
         raise ValueError("Two outputs have the same path. Give each its own.")
-    with listening() as notices, ExitStack() as files:
+    with capturing_notices() as notices, ExitStack() as files:
         analyzer, tickets = prepare(source, tempered=is_submission, **options)
         tickets = unique(tickets) if is_submission else tickets
         runner, journal = analyzer.runner, journal_beside(outputs[0][0])
@@ -66,18 +61,18 @@ def write_analysis(
             ]
         for stream, kind in zip(streams, kinds, strict=True):
             stream.write("\ufeff" * (bom and kind in ("csv", "tickets")))
-            writer_for(kind, run, details)(stream, results, [pipe.model.config for pipe in analyzer.pipes])
+            writer_for(kind, run, details)(stream, results, [info.config for info in analyzer.judge.infos])
     if journal and not runner.rank:
         journal.unlink(missing_ok=True)
-    tell(f"Analysed {source_name(source)} on {run['date']} with {', '.join(run['models'])}.")
+    logger.info(f"Analysed {source_name(source)} on {run['date']} with {', '.join(run['models'])}.")
     if isinstance(results, list):
         analyses = [item for item, _ in results]
         for warning in warnings_about(analyses):
-            tell(f"Warning: {warning}")
-        tell(f"{sum(map(needs_a_look, analyses)):,} of {len(analyses):,} tickets need a look.")
+            logger.warning(f"{warning}")
+        logger.info(f"{sum(map(needs_a_look, analyses)):,} of {len(analyses):,} tickets need a look.")
     for (path, _), kind in zip(outputs, kinds, strict=True):
         if kind == "html" and journal_beside(path):
-            tell(f"Open the report: {Path(path).resolve()}")
+            logger.info(f"Open the report: {Path(path).resolve()}")
 
 
 def write_suggestions(

@@ -5,52 +5,50 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import logit
 from transformers import Trainer
 
 from ..data.records import Record
-from ..output import tell
+from ..notices import logger
 from .mixing import chat_key
 from .splits import Split, hold_out
 
 SHARE, MOST_RECORDS = 0.1, 200  # two numbers need no more
+LEAST_SCALE = 1e-3
 
 
 def hold_out_for_calibration(splits: dict[str, Split]) -> None:
     train = splits["train"]
     if len({record.read(chat_key) for record in train.records}) < 2:
-        tell("There is only one training dialogue, so none is held out, and `fit` is not calibrated.")
+        logger.info("There is only one training dialogue, so none is held out, and `fit` is not calibrated.")
         return
     share = min(SHARE, MOST_RECORDS / len(train.records))
     splits["train"], splits["calibration"] = hold_out(train, share, chat_key)
 
 
 def platt(logits: np.ndarray, fits: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Return the scale and the shift. The targets are drawn in from 0 and 1, so that few examples claim little."""
+    """Return the scale and the shift. As in Platt's paper, the targets are smoothed by the number of examples."""
+    from sklearn.linear_model import LogisticRegression  # it takes a second to import
+
     right, wrong = weights @ fits, weights @ (1 - fits)
     targets = fits * (right + 1) / (right + 2) + (1 - fits) / (wrong + 2)
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = line[0] * logits + line[1]
-        slope = weights * (expit(odds) - targets)
-        return weights @ ((1 - targets) * odds - log_expit(odds)), np.array([slope @ logits, slope.sum()])
-
-    scale, shift = minimize(loss, [1.0, 0.0], jac=True, bounds=[(1e-3, None), (None, None)]).x  # the order stays
-    return float(scale), float(shift)
+    rows, classes = np.tile(logits, 2)[:, None], np.repeat([1, 0], len(logits))  # a soft target is two weighted rows
+    line = LogisticRegression(C=np.inf, tol=1e-8).fit(rows, classes, np.r_[weights * targets, weights * (1 - targets)])
+    if line.coef_[0, 0] < LEAST_SCALE:  # calibration must keep the order
+        return LEAST_SCALE, float(logit(np.average(targets, weights=weights)))
+    return float(line.coef_[0, 0]), float(line.intercept_[0])
 
 
 def candidate_weights(data: Any, count: int) -> np.ndarray:
     """A record's made replies count as one together: how many there are says nothing of how often a reply is wrong."""
-    is_made = np.array(getattr(data, "is_made", [False] * count))
-    return np.where(is_made, 1 / max(1, is_made.sum()), 1.0)
+    is_synthetic = np.array(getattr(data, "is_synthetic", [False] * count))
+    return np.where(is_synthetic, 1 / max(1, is_synthetic.sum()), 1.0)
 
 
 @torch.no_grad()
 def calibrate(trainer: Trainer, dataset: Any, records: Sequence[Record]) -> dict[str, float]:
-    """Set the model's `fit_scale` and `fit_shift`. Every process does the same, as sharded weights need."""
+    """Set the `fit_scale` and `fit_shift` that `prepare_fit` cleared. With sharded weights, every process must."""
     model, config = trainer.model.eval(), trainer.model.config
-    config.fit_scale, config.fit_shift = None, 0.0
     logits, fits, weights = [], [], []
     for item, record in zip(dataset, records, strict=True):
         batch = {name: value.to(trainer.args.device) for name, value in trainer.data_collator([item]).items()}

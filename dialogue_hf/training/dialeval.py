@@ -20,7 +20,7 @@ from ..data.records import unique
 from ..data.senders import Senders
 from ..data.ticket_labels import check_for_stray_ratings
 from ..data.tickets import as_ticket, read_tickets
-from ..output import tell
+from ..notices import logger
 from .arguments import ScriptArguments, Settings
 from .models import is_checkpoint
 from .splits import Split, read_splits
@@ -59,7 +59,7 @@ def check_task(settings: Settings) -> None:
         training.metric_for_best_model = BEST_BY[task]
     if training.metric_for_best_model:  # Trainer would assume that more is better
         if training.greater_is_better and origins.is_set("greater_is_better"):
-            tell(f"{origins.spell('greater_is_better')} has no effect: every score of this task is a distance.")
+            logger.info(f"{origins.spell('greater_is_better')} has no effect: every score of this task is a distance.")
         training.greater_is_better = False
 
 
@@ -93,7 +93,9 @@ def read_gold(splits: dict[str, Split], task: str) -> dict[str, list[Dialogue]]:
                 "or use --test_file to predict without labels."
             )
         if bare:
-            tell(f"{bare} of {len(gold[name])} {name} dialogues have no {task} labels, and so count for nothing.")
+            logger.info(
+                f"{bare} of {len(gold[name])} {name} dialogues have no {task} labels, and so count for nothing."
+            )
     return gold
 
 
@@ -170,13 +172,13 @@ def report_against_prior(results: dict[str, Any]) -> None:
     metric = "jsd" if "eval_jsd" in results else "nmd"
     own, prior = results[f"eval_{metric}"], results.get(f"prior_{metric}")
     if prior is not None:
-        tell(f"Dev {metric.upper()}, lower is better: this model {own:.4f}, the training prior {prior:.4f}.")
+        logger.info(f"Dev {metric.upper()}, lower is better: this model {own:.4f}, the training prior {prior:.4f}.")
         tempered = results.get(f"tempered_prior_{metric}", prior)
         if tempered < prior:
-            tell(f"With a temperature of its own, the prior gets {tempered:.4f}.")
-        tell("The popularity_ scores are an oracle's: that baseline reads the dev labels.")
+            logger.info(f"With a temperature of its own, the prior gets {tempered:.4f}.")
+        logger.info("The popularity_ scores are an oracle's: that baseline reads the dev labels.")
         if own >= (1 - LEAST_GAIN) * min(prior, tempered):
-            tell(
-                f"Warning: the model is no better than the training prior, to within {LEAST_GAIN:.0%}. "
+            logger.warning(
+                f"The model is no better than the training prior, to within {LEAST_GAIN:.0%}. "
                 "Add labelled dialogues, or train longer."
             )

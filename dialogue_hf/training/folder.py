@@ -91,7 +91,7 @@ def check_folder(name: str | Path, discards_checkpoints: bool = False) -> None:
         if not config.exists() or config.stat().st_mtime_ns < saved:
             raise ValueError(
                 f"{folder} holds an interrupted run, up to {Path(checkpoint).name}. Go on with "
-                "--resume_from_checkpoint last, or give it up with --overwrite_output_dir."
+                "`resume_from_checkpoint='last'`, or give it up with `overwrite_output_dir=True`."
             )
 
 

@@ -1,14 +1,15 @@
-"""A head that is linear in the checks' scores and the frozen encoder's vectors, chosen by cross-validation.
+"""Linear models on a frozen model's outputs and vectors, chosen by cross-validation.
 
 Such a fit has one answer and takes milliseconds, so it can be repeated for every fold of a nested cross-validation.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import optimize, special, stats
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GroupKFold
 
 from ..evaluation import agreement
 
@@ -21,19 +22,19 @@ FEWEST_FOR_VECTORS = 60  # rows
 
 @dataclass(frozen=True)
 class Head:
-    """How hard the weights over the checks and over the vectors are pulled to zero. `None` leaves them there."""
+    """The L2 penalties on the weights over the outputs and over the vectors. `None` leaves those at zero."""
 
     name: str
-    check_penalty: float | None = None
+    output_penalty: float | None = None
     vector_penalty: float | None = None
 
 
 @dataclass
 class Target:
-    """One criterion's rated tickets, or one side's labelled turns. A row of `inputs` is checks, then a vector."""
+    """One criterion's rated tickets, or one side's labelled turns. A row of `inputs` is some outputs, then a vector."""
 
     inputs: np.ndarray
-    check_count: int
+    output_count: int
     votes: np.ndarray  # (rows, classes)
     tickets: np.ndarray  # each row's
     lengths: np.ndarray  # (rows, some): all that the length baseline sees
@@ -52,32 +53,31 @@ class Target:
     def losses(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def penalties(self, head: Head) -> tuple[np.ndarray, np.ndarray]:
-        """Return the columns that the head fits, and their penalties."""
-        sizes = [self.check_count, self.inputs.shape[1] - self.check_count]
-        each = np.repeat([head.check_penalty or 0.0, head.vector_penalty or 0.0], sizes)
-        return np.flatnonzero(each), each[each > 0]
+    def columns(self, head: Head) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns that the head fits, and the factors that turn a penalty of 1 into each one's own."""
+        sizes = [self.output_count, self.inputs.shape[1] - self.output_count]
+        each = np.repeat([head.output_penalty or 0.0, head.vector_penalty or 0.0], sizes)
+        return np.flatnonzero(each), each[each > 0] ** -0.5
 
     def predict(self, head: Head, known: np.ndarray, asked: np.ndarray) -> np.ndarray:
         weights, biases = self.fit(head, known)
         return self.standard[asked] @ weights + biases
 
-    def folds(self, rows: np.ndarray, seed: int) -> Iterator[np.ndarray]:
-        """Yield masks over `rows`. A ticket's rows stay together."""
-        tickets = np.random.default_rng(seed).permutation(np.unique(self.tickets[rows]))
-        yield from (np.isin(self.tickets[rows], part) for part in np.array_split(tickets, min(FOLDS, len(tickets))))
-
     def held_out(self, head: Head | None, rows: np.ndarray, seed: int) -> np.ndarray:
-        """Return each row's scores from a fit without it. With no head given, each fold chooses its own."""
-        places, scores = [], []
-        for held in self.folds(rows, seed):
-            places.append(np.flatnonzero(held))
-            scores.append(self.predict(head or self.choose(rows[~held], seed), rows[~held], rows[held]))
+        """Return each row's scores from a fit without its ticket. With no head given, each fold chooses its own."""
+        tickets, places, scores = self.tickets[rows], [], []
+        folds = GroupKFold(min(FOLDS, len(set(tickets))), shuffle=True, random_state=seed)
+        for known, held in folds.split(rows, groups=tickets):
+            places.append(held)
+            scores.append(self.predict(head or self.choose(rows[known], seed), rows[known], rows[held]))
         return np.concatenate(scores)[np.argsort(np.concatenate(places))]
 
     def choose(self, rows: np.ndarray, seed: int) -> Head:
         """Return the best of the heads that clearly beat the simplest, or else that one."""
-        heads = [head for head in self.heads if len(rows) >= FEWEST_FOR_VECTORS or not head.vector_penalty]
+        if self.output_count:
+            heads = [head for head in self.heads if len(rows) >= FEWEST_FOR_VECTORS or not head.vector_penalty]
+        else:  # a bare encoder has only vectors
+            heads = [head for head in self.heads if head.vector_penalty]
         tickets = np.unique(self.tickets[rows], return_inverse=True)[1]
         losses = {head: np.bincount(tickets, self.losses(self.held_out(head, rows, seed), rows)) for head in heads}
         gains = {head: losses[heads[0]] - loss for head, loss in losses.items()}
@@ -85,11 +85,12 @@ class Target:
         clear = [head for head, gain in gains.items() if gain.mean() > errors * stats.sem(gain)]
         return max(clear, key=lambda head: gains[head].mean(), default=heads[0])
 
-    def logit_layer(self, head: Head, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return weights, (classes, inputs), and biases that give the logits. `scores` are the held-out ones."""
-        weights, biases = self.to_logits(*self.fit(head, np.arange(len(self.votes))), scores)
+    def fitted(self, seed: int) -> tuple[Head, np.ndarray, np.ndarray]:
+        """Choose a head on all rows. Return it, with the weights, (classes, inputs), and biases of the logits."""
+        head = self.choose(every := np.arange(len(self.votes)), seed)
+        weights, biases = self.to_logits(*self.fit(head, every), self.held_out(head, every, seed))
         weights = weights / self.spread[:, None]
-        return weights.T, biases - self.mean @ weights
+        return head, weights.T, biases - self.mean @ weights
 
     def to_logits(self, weights: np.ndarray, biases: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return weights, biases
@@ -101,13 +102,14 @@ class Target:
 
 @dataclass
 class Ratings(Target):
-    """A ridge regression that corrects the risk, which is the first of the inputs. `points` is the scale."""
+    """A ridge regression that corrects the risk, which is the first of any outputs."""
 
-    points: np.ndarray
+    points: np.ndarray  # the scale
+    risks: np.ndarray  # the baseline
     heads = (
-        Head("the checks alone"),
-        Head("a few weights over the checks", 40.0),
-        *(Head("Dialogue-BERT's dense layer beside the checks", 40.0, penalty) for penalty in (5000.0, 1500.0)),
+        Head("the support model's risk"),
+        Head("a few weights over the support model's outputs", 40.0),
+        *(Head("a whole dense layer", 40.0, penalty) for penalty in (15000.0, 4000.0)),
     )
     START = -0.4  # the correlation of rating and risk that is assumed before any label
 
@@ -117,10 +119,12 @@ class Ratings(Target):
         self.goal = stats.zscore(self.ratings)
 
     def fit(self, head: Head, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights, (columns, penalties) = np.zeros((self.inputs.shape[1], 1)), self.penalties(head)
-        inputs, rest = self.standard[np.ix_(rows, columns)], self.goal[rows] - self.START * self.standard[rows, 0]
-        weights[columns, 0] = np.linalg.solve(inputs.T @ inputs + np.diag(penalties), inputs.T @ rest)
-        weights[0] += self.START
+        weights, (columns, factors) = np.zeros((self.inputs.shape[1], 1)), self.columns(head)
+        weights[0] = self.START if self.output_count else 0.0
+        if len(columns):
+            residuals = self.goal[rows] - self.standard[rows] @ weights[:, 0]
+            ridge = Ridge(fit_intercept=False).fit(self.standard[np.ix_(rows, columns)] * factors, residuals)
+            weights[columns, 0] += ridge.coef_ * factors
         return weights, np.zeros(1)
 
     def losses(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -142,7 +146,7 @@ class Ratings(Target):
 
     def measures(self, scores: np.ndarray, seed: int) -> dict[str, Any]:
         length = self.lengths[:, 0] * (1 if agreement.rank_correlation(self.ratings, self.lengths[:, 0]) > 0 else -1)
-        systems = {"model": scores[:, 0], "checks": -self.inputs[:, 0], "length": length, "average": 0 * length}
+        systems = {"model": scores[:, 0], "checks": -self.risks, "length": length, "average": 0 * length}
         poor = self.ratings < self.points.mean()
         poor = poor if 0 < poor.sum() < len(poor) else self.ratings < self.ratings.mean()
         return {
@@ -155,38 +159,33 @@ class Labels(Target):
     """A logistic regression on the annotators' shares."""
 
     heads = (
-        Head("a few weights over the checks", 4.0),
-        *(Head("Dialogue-BERT's dense layer beside the checks", 4.0, penalty) for penalty in (1000.0, 100.0, 10.0)),
+        Head("a few weights over the support model's outputs", 4.0),
+        *(Head("a whole dense layer", 4.0, penalty) for penalty in (1000.0, 100.0, 10.0)),
     )
 
     def fit(self, head: Head, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        columns, penalties = self.penalties(head)
-        inputs = np.c_[self.standard[np.ix_(rows, columns)], np.ones(len(rows))].astype(np.float32)
-        shares, pull = self.shares[rows], np.r_[penalties, 0.1][:, None]
-
-        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            values = flat.reshape(len(pull), -1)
-            logs = special.log_softmax((inputs @ values.astype(np.float32)).astype(float), axis=1)
-            gradient = inputs.T @ (np.exp(logs) - shares).astype(np.float32) + pull * values
-            return (0.5 * (pull * values**2).sum() - (shares * logs).sum()) / len(rows), gradient.ravel() / len(rows)
-
-        start = np.zeros(len(pull) * shares.shape[1])
-        found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x
-        weights, values = np.zeros((self.inputs.shape[1], shares.shape[1])), found.reshape(len(pull), -1)
-        weights[columns] = values[:-1]
-        return weights, values[-1]
+        (columns, factors), count = self.columns(head), self.shares.shape[1]
+        # Each label that a turn got is a weighted row. A faint average row for each keeps those that a fold lacks.
+        places, classes = np.nonzero(self.shares[rows])
+        inputs = np.r_[self.standard[np.ix_(rows[places], columns)] * factors, np.zeros((count, len(columns)))]
+        weighting = np.r_[self.shares[rows[places], classes], np.full(count, 0.1)]
+        found = LogisticRegression(tol=1e-3, max_iter=1000).fit(inputs, np.r_[classes, np.arange(count)], weighting)
+        weights, biases = np.zeros((self.inputs.shape[1], count)), np.zeros(count)
+        first = count - len(found.coef_)  # of two classes, scikit-learn gives only the second a logit
+        weights[columns, first:], biases[first:] = (found.coef_ * factors).T, found.intercept_
+        return weights, biases
 
     def losses(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return -(self.shares[rows] * special.log_softmax(scores, axis=1)).sum(1)
 
     def only(self, inputs: np.ndarray) -> Self:
-        return replace(self, inputs=inputs, check_count=inputs.shape[1])
+        return replace(self, inputs=inputs, output_count=inputs.shape[1])
 
     def measures(self, scores: np.ndarray, seed: int) -> dict[str, Any]:
         rows, simplest = np.arange(len(scores)), self.heads[0]
         logits = {
             "model": scores,
-            "checks": self.held_out(simplest, rows, seed),
+            **({"checks": self.held_out(simplest, rows, seed)} if self.output_count else {}),
             "length": self.only(self.lengths).held_out(simplest, rows, seed),
         }
         systems = {name: special.softmax(each, axis=1) for name, each in logits.items()}

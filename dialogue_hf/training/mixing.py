@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dialogue_bert_hf.dialogues import read_dialogue
@@ -15,28 +15,30 @@ from irrgn_hf.labels import given_grades
 from irrgn_hf.mutual import bare_text, dialogue_key
 
 from ..data.options import TicketOptions
-from ..data.records import Checked, Record, Source, read_records, source_name
+from ..data.plain import record_of
+from ..data.records import Record, RecordFields, Source, read_records, source_name
 from ..data.replies import has_candidates, read_replies
 from ..data.tickets import read_tickets
-from ..output import tell
+from ..notices import logger
+from .recipes import find_recipe, read_recipe
 from .reply_logs import reply_places
 from .splits import Split, whole_split
 from .wrong_replies import KINDS, Exchange, WrongReplies
 
 # A reply from the logs keeps so many turns before it, at random. Relevance shows in few, which cost less.
 LOG_TURNS = (2, 3, 4, 6)
-LOG_KINDS = ("other", "other", "similar", "similar", "similar", "echo", "earlier", "empty")
+LOG_RECIPE = "chat_cpu"  # its `wrong_replies` are also the default for logs under any other recipe
 
 
-class Made(Checked):
+class SyntheticFields(RecordFields):
     """The fields of a record that was put together here. Its own opening may no longer tell its chat."""
 
     chat: str
-    is_made: list[bool]  # for each candidate
+    is_synthetic: list[bool]  # for each candidate
 
 
 @dataclass
-class Mixed(Record):
+class SourcedRecord(Record):
     """A record of one of the further sources."""
 
     source: str = ""
@@ -44,17 +46,17 @@ class Mixed(Record):
 
 
 def chat_key(data: Any) -> str:
-    return data.chat if isinstance(data, Made) else dialogue_key(data)
+    return data.chat if isinstance(data, SyntheticFields) else dialogue_key(data)
 
 
 def is_log(record: Record) -> bool:
-    return isinstance(record, Mixed) and record.is_log
+    return isinstance(record, SourcedRecord) and record.is_log
 
 
 def labelled_source(source: Source, encoding: str = "utf-8-sig") -> Split:
     name = source_name(source)
     return whole_split(
-        name, (Mixed(r.where, r.position, r.data, r.fault, name) for r in read_replies(source, encoding))
+        name, (SourcedRecord(r.where, r.position, r.data, r.fault, name) for r in read_replies(source, encoding))
     )
 
 
@@ -70,7 +72,7 @@ def _chats(source: Source, options: TicketOptions) -> Iterator[tuple[Record | No
 
     def without_instructions(source: Source) -> Iterator[Record]:
         for record in read_records(source):
-            if isinstance(record.data, Checked) and not record.fault:
+            if isinstance(record.data, RecordFields) and not record.fault:
                 found = record.read(lambda data: read_background(lower_keys(data, "a dialogue")))
                 beside[record.where] = {"context": found.context, "system": found.instructions}
                 for key, turns in record.data.items():
@@ -80,7 +82,7 @@ def _chats(source: Source, options: TicketOptions) -> Iterator[tuple[Record | No
 
     for ticket in read_tickets(source, options, read=without_instructions):
         chat = ticket.read(lambda data: read_dialogue(data, False))
-        whole = Checked(dialogue=chat.texts[:-1], candidates=chat.texts[-1:], **beside.get(ticket.where, {}))
+        whole = RecordFields(dialogue=chat.texts[:-1], candidates=chat.texts[-1:], **beside.get(ticket.where, {}))
         places = reply_places(chat)
         yield Record(ticket.where, ticket.position, whole) if places else None, chat.texts, places
 
@@ -98,16 +100,18 @@ def log_source(source: Source, options: TicketOptions) -> Split:
         for at in places:
             before = texts[max(0, at - draw.choice(LOG_TURNS)) : at]
             if bare_text(before) and bare_text([texts[at]]):
-                data = Made(
+                data = SyntheticFields(
                     dialogue=before, candidates=[texts[at]], label=0, context=item.context, system=item.instructions
                 )
                 data.chat, replies = chat, replies + 1
-                record = Mixed(f"{whole.where}, turn {at + 1}", len(found), data, None, name, True)
+                record = SourcedRecord(f"{whole.where}, turn {at + 1}", len(found), data, None, name, True)
                 found.setdefault((bare_text(before[-1:]), bare_text([texts[at]])), record)
     if first is None or not found:
-        raise ValueError(f"{name} has no turn in which the helpdesk replies. Name the staff with --helpdesk-senders.")
+        raise ValueError(f"{name} has no turn in which the helpdesk replies. Name the staff with `helpdesk_senders=`.")
     if unanswered or replies > len(found):
-        tell(f"{name}: left out {unanswered:,} chats with no reply, and {replies - len(found):,} repeated exchanges.")
+        logger.info(
+            f"{name}: left out {unanswered:,} chats with no reply, and {replies - len(found):,} repeated exchanges."
+        )
     return Split(name, list(found.values()), first)
 
 
@@ -137,7 +141,9 @@ def scale_grades(records: Sequence[Record]) -> None:
         graded = [(record, grades) for record in group if (grades := record.read(_spelled_grades))]
         if (top := max((max(grades) for _, grades in graded), default=1)) > 1:
             for record, grades in graded:
-                record.data = Checked(lower_keys(record.data, "a record"), grades=[grade / top for grade in grades])
+                record.data = RecordFields(
+                    lower_keys(record.data, "a record"), grades=[grade / top for grade in grades]
+                )
 
 
 def _exchange(data: Any) -> Exchange:
@@ -159,15 +165,10 @@ def _with_replies(data: Any, maker: WrongReplies, kinds: Sequence[str], size: in
         else:
             made = [f"{tag[0]} {text}" for text in made]
     rows = [*zip(own, grades, [False] * len(own), strict=True), *((text, 0.0, True) for text in made)]
-    candidates, grades, is_made = map(list, zip(*maker.draw.sample(rows, len(rows)), strict=True))
-    system = [{"role": "system", "content": text} for text in item.instructions]
-    messages = [
-        {"role": name, "content": text} if name else text for name, text in zip(item.senders, turns, strict=True)
-    ]
-    filled = Made(
-        id=data.get("id"), dialogue=system + messages, context=item.context, candidates=candidates, grades=grades
-    )
-    filled.chat, filled.is_made = exchange.chat, is_made
+    candidates, grades, is_synthetic = map(list, zip(*maker.draw.sample(rows, len(rows)), strict=True))
+    fields = record_of(replace(item, turns=turns, candidates=candidates))
+    filled = SyntheticFields(fields, id=data.get("id"), grades=grades)
+    filled.chat, filled.is_synthetic = exchange.chat, is_synthetic
     return filled
 
 
@@ -176,10 +177,10 @@ def add_wrong_replies(
 ) -> None:
     """Fill each record up to `size` candidates, and by one at least. Without `kinds`, only those from logs get any."""
     if unknown := sorted(set(kinds) - set(KINDS)):
-        raise ValueError(f"--wrong_replies has {unknown[0]!r}. Use any of: {', '.join(KINDS)}.")
+        raise ValueError(f"`wrong_replies=` has {unknown[0]!r}. Use any of: {', '.join(KINDS)}.")
     pools = _by_source(pool)
     for (name, from_logs), group in _by_source(records).items():
-        if chosen := kinds or (LOG_KINDS if from_logs else ()):
+        if chosen := kinds or (read_recipe(find_recipe(LOG_RECIPE))["wrong_replies"] if from_logs else ()):
             maker = WrongReplies([record.read(_exchange) for record in pools[name, from_logs]], draw)
             for record in group:
                 record.data = record.read(lambda data: _with_replies(data, maker, chosen, size))  # noqa: B023
@@ -193,10 +194,14 @@ def compose(splits: dict[str, Split], script: Any, seed: int) -> None:
             record.read(chat_key) for name in ("dev", "variant") if name in splits for record in splits[name].records
         }
         pool = [
-            record for record in train.records if not isinstance(record, Mixed) or record.read(chat_key) not in unseen
+            record
+            for record in train.records
+            if not isinstance(record, SourcedRecord) or record.read(chat_key) not in unseen
         ]
         if len(pool) < len(train.records):
-            tell(f"{len(train.records) - len(pool):,} records are left out because their chat opens like a dev item's.")
+            logger.info(
+                f"{len(train.records) - len(pool):,} records are left out because their chat opens like a dev item's."
+            )
         if not pool:
             raise ValueError(f"Every chat of {train.source} is in the dev set too. Give other training data.")
         train.records = [
@@ -206,7 +211,9 @@ def compose(splits: dict[str, Split], script: Any, seed: int) -> None:
         available = _by_source(pool)
         for key, group in _by_source(train.records).items():
             what = "replies in the logs" if key[1] else "labelled records"
-            tell(f"Training takes {len(group):,} of the {len(available[key]):,} {what} of {key[0] or train.source}.")
+            logger.info(
+                f"Training takes {len(group):,} of the {len(available[key]):,} {what} of {key[0] or train.source}."
+            )
         add_wrong_replies(train.records, pool, script.wrong_replies or (), script.num_candidates, draw)
     if dev:
         logs = [record for record in dev.records if is_log(record)]

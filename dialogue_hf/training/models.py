@@ -7,7 +7,7 @@ from transformers import Trainer, set_seed
 
 from hub_cards.checkpoints import load_tokenizer, read_config, reading_weights
 
-from ..output import tell
+from ..notices import logger
 from .arguments import Settings
 from .lora import add_lora
 
@@ -49,7 +49,7 @@ def _load_checkpoint(settings: Settings, model_class: Any) -> Any:
     if (unused := report["unexpected_keys"]) and not settings.config_flags:  # a flag may take layers off
         raise ValueError(f"{name} has weights that its config has no place for, such as {min(unused)}. Copy it again.")
     if kept := [key for key, value in settings.config.items() if getattr(model.config, key) != value]:
-        tell(f"{name} keeps its own {', '.join(kept)}, and not the recipe's. Only a flag changes a checkpoint.")
+        logger.info(f"{name} keeps its own {', '.join(kept)}, and not the recipe's. Only a flag changes a checkpoint.")
     return model
 
 

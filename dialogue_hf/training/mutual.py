@@ -14,12 +14,12 @@ from irrgn_hf.metrics.ranking import recall_at_k
 from irrgn_hf.mutual import bare_text, dialogue_key, has_safe_answer, recall_by_kind
 
 from ..data.options import TicketOptions, flag
-from ..data.records import Checked, Record
+from ..data.records import Record, RecordFields
 from ..data.replies import read_replies
-from ..output import tell
+from ..notices import logger
 from .arguments import ScriptArguments, Settings
 from .calibration import hold_out_for_calibration
-from .mixing import Mixed, chat_key, compose, is_log, labelled_source, log_source, scale_grades
+from .mixing import SourcedRecord, chat_key, compose, is_log, labelled_source, log_source, scale_grades
 from .splits import Split, read_splits, sample_training, split_paths, whole_split
 from .wrong_replies import KINDS
 
@@ -98,11 +98,11 @@ def move_right_answers(records: list[Record], seed: int) -> None:
         place = draw.randrange(len(item.candidates))
         candidates = [*item.candidates[1 : place + 1], item.candidates[0], *item.candidates[place + 1 :]]
         beside = {"context": item.context, "system": item.instructions}
-        record.data = Checked(id=record.own_id, dialogue=item.turns, candidates=candidates, label=place, **beside)
+        record.data = RecordFields(id=record.own_id, dialogue=item.turns, candidates=candidates, label=place, **beside)
 
 
 def _answer(record: Any) -> int | None:
-    grades = read_grades(record, len(read_item(record).candidates))
+    grades = read_grades(record)
     return single_answer(grades) if grades else None
 
 
@@ -110,7 +110,7 @@ def draw_training(splits: dict[str, Split], settings: Settings) -> None:
     """Sample the training records, and make any wrong replies for them."""
     script = settings.script
     scale_grades([record for name in ("train", "dev") if name in splits for record in splits[name].records])
-    if script.wrong_replies or any(isinstance(r, Mixed) for split in splits.values() for r in split.records):
+    if script.wrong_replies or any(isinstance(r, SourcedRecord) for split in splits.values() for r in split.records):
         compose(splits, script, settings.training.seed)
     else:
         sample_training(splits, settings)
@@ -137,10 +137,10 @@ def _context(record: Any) -> str:
 def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:
     """Draw one version of each context's items, and leave out the dialogues in `unseen`."""
     versions: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
-    left_out, further = 0, [record for record in own.records if isinstance(record, Mixed)]
+    left_out, further = 0, [record for record in own.records if isinstance(record, SourcedRecord)]
     for side, split in enumerate((own, other)):
         for record in split.records:
-            if isinstance(record, Mixed):
+            if isinstance(record, SourcedRecord):
                 continue
             if record.read(dialogue_key) in unseen:
                 left_out += 1
@@ -153,11 +153,11 @@ def _mix(own: Split, other: Split, unseen: set[Any], seed: int) -> Split:
         side = draw.choice([side for side in (0, 1) if pair[side]])
         records += pair[side]
         from_other += side * len(pair[side])
-    tell(
+    logger.info(
         f"Training takes {len(records) - from_other} items from {own.source} and {from_other} from {other.source}. "
         f"{left_out} records of the two are left out because their dialogue opens like a dev item's."
     )
-    return replace(own, records=records + further, mixed_with=other.first)
+    return replace(own, records=records + further, further=[other.first, *own.further])
 
 
 def safe_reply_scores(records: list[Record], logits: np.ndarray, pattern: str | None, prefix: str) -> dict[str, float]:

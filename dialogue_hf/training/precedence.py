@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..output import tell
+from ..notices import logger
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Origins:
         """Say that a setting has no effect, unless it simply lost to a stronger source."""
         winner = min(winners, key=self.level)
         if self.is_set(loser) and not self.beats(winner, loser):
-            tell(f"{self.spell(loser)} has no effect beside {self.spell(winner)}.")
+            logger.info(f"{self.spell(loser)} has no effect beside {self.spell(winner)}.")
 
 
 def reconcile(values: dict[str, Any], origins: Origins) -> None:
@@ -51,7 +51,9 @@ def reconcile(values: dict[str, Any], origins: Origins) -> None:
             origins.sources[int(origins.level("label_smoothing_factor"))][1].add("label_smoothing")
             values["label_smoothing"] = factor
     if values["remove_unused_columns"] and origins.is_set("remove_unused_columns"):
-        tell(f"{origins.spell('remove_unused_columns')} has no effect: the data holds no column that is not used.")
+        logger.info(
+            f"{origins.spell('remove_unused_columns')} has no effect: the data holds no column that is not used."
+        )
     values["remove_unused_columns"] = False  # it would remove `length` before the sampler reads it
 
 
@@ -83,7 +85,7 @@ def _settle_freezing(values: dict[str, Any], origins: Origins) -> None:
     if caching and values["trainable_layers"]:
         if origins.beats("trainable_layers", *caching):
             values.update(cache_vectors=False, vector_dir=None)
-            tell(f"The encoder is not frozen, and trains at the learning rate {values['learning_rate']}.")
+            logger.info(f"The encoder is not frozen, and trains at the learning rate {values['learning_rate']}.")
         elif origins.level("trainable_layers") == 0:
             raise ValueError(f"--{caching[0]} needs a frozen encoder. Leave out either it or --trainable_layers.")
         else:

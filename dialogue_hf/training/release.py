@@ -19,8 +19,9 @@ from hub_cards.model_card import RunFacts, endpoint_files, render_card
 from hub_cards.publishing import check_card, connect, full_name, publish
 from hub_cards.repositories import model_repository
 
-from ..inference.loading import load_pipeline
-from ..output import open_output, tell, write_json
+from ..inference.loading import load
+from ..notices import logger
+from ..output import open_output, write_json
 from .arguments import Settings
 from .folder import check_folder, new_model_in
 from .lora import merge_lora
@@ -66,7 +67,7 @@ class Release:
         self.settings, self.repo_id = settings, None
         script, training = settings.script, settings.training
         self.data = _describe_data(script, splits, texts_of)
-        folder = Path(training.output_dir)
+        self.folder = folder = Path(training.output_dir)
         if "train" in splits:
             check_folder(folder, not (training.resume_from_checkpoint or script.overwrite_output_dir))
         self.trains, self.has_model = "train" in splits, (folder / "config.json").exists()
@@ -82,18 +83,20 @@ class Release:
             check_card(api, f"---\n{ModelCardData(license=script.license, language=script.language)}\n---\n")
         elif self.trains:
             for doubt in doubts(script.license, script.language):
-                tell(doubt)
+                logger.warning(doubt.removeprefix("Warning: "))
 
-    def finish(self, trainer: Trainer, results: dict[str, Any]) -> None:
-        training = self.settings.training
-        folder = Path(training.output_dir)
-        is_writer = trainer.is_world_process_zero()
+    def finish(
+        self, trainer: Trainer, results: dict[str, Any], extras: Callable[[Path], None] = lambda _: None
+    ) -> None:
+        """Save the model, or only the results of a run that trained nothing. `extras` writes files beside it."""
+        folder, is_writer = self.folder, trainer.is_world_process_zero()
         if self.trains:
             merge_lora(trainer.model.encoder)
             with new_model_in(folder, is_writer) as staging:
                 trainer.save_model(str(staging))
                 if is_writer:
                     write_companions(staging, results, self._card(trainer, results, staging))
+                    extras(staging)
         elif is_writer:
             record = folder / "all_results.json"  # it keeps the training figures of the model that was evaluated
             earlier = json.loads(record.read_text(encoding="utf-8")) if self.has_model and record.exists() else {}
@@ -113,7 +116,7 @@ class Release:
         used = {name: getattr(value, "value", value) for name, value in hyperparameters.items() if value is not None}
         facts = RunFacts(
             results=results,
-            hyperparameters=used,
+            hyperparameters=used if trainer.state.global_step else {},
             training_data=self.data.get("train"),
             evaluation_data=self.data.get("dev"),
             evaluation_split="held-out" if script.validation_split else "dev",
@@ -122,14 +125,14 @@ class Release:
             license=script.license,
         )
         # The examples come from the saved files, as a user's answers will. The model in memory may be sharded.
-        return render_card(load_pipeline(str(saved), torch.device("cpu")), training.output_dir, facts)
+        return render_card(load(saved, device="cpu"), str(self.folder), facts)
 
     def _push(self, repo_id: str) -> None:
         training = self.settings.training
         try:
             repository = model_repository(training.output_dir, repo_id)
             api, private = connect(training.hub_token), bool(training.hub_private_repo)
-            tell(f"Published {publish(api, repository, private, training.hub_revision)}")
+            logger.info(f"Published {publish(api, repository, private, training.hub_revision)}")
         except OSError as error:
             words = [
                 "dialogue-hf",

@@ -13,9 +13,8 @@ from torch import Tensor
 from dialogue_bert_hf.dialogues import Dialogue
 
 from ..data.banks import fills_template, reply_key
-from ..inference.bank import head_inputs
-from ..inference.vectors import text_vectors
-from ..output import tell
+from ..notices import logger
+from ..rankers.bank import head_inputs, text_vectors
 
 FEWEST_CHATS, FEWEST_RECURRING, MOST_RECURRING = 10, 10, 100_000
 MOST_TURNS, MOST_HELD_OUT = 500_000, 300  # the second counts chats, in each of two parts
@@ -45,16 +44,16 @@ def divide(chats: Sequence[Dialogue], name: str) -> tuple[list[Dialogue], list[D
     if len(distinct) < FEWEST_CHATS:
         raise ValueError(
             f"{name} has {len(distinct)} different chats in which the helpdesk replies, and training needs "
-            f"{FEWEST_CHATS} or more; hundreds are better. Add logs, or name the staff with --helpdesk-senders."
+            f"{FEWEST_CHATS} or more; hundreds are better. Add logs, or name the staff with `helpdesk_senders=`."
         )
     if len(distinct) < len(chats):
-        tell(
+        logger.info(
             f"{len(chats) - len(distinct):,} of {len(chats):,} chats repeat another or have no reply, and are not used."
         )
     random.Random(0).shuffle(distinct)
     turns = 0
     if len(kept := [chat for chat in distinct if (turns := turns + len(chat.texts)) <= MOST_TURNS]) < len(distinct):
-        tell(f"Training takes {len(kept):,} chats at random, which make {MOST_TURNS:,} turns.")
+        logger.info(f"Training takes {len(kept):,} chats at random, which make {MOST_TURNS:,} turns.")
     held = min(MOST_HELD_OUT, len(kept) // 10)
     return kept[2 * held :], kept[:held], kept[held : 2 * held]
 
@@ -68,7 +67,9 @@ def recurring_replies(chats: Sequence[Dialogue]) -> list[str]:
     ranked = sorted(spellings.values(), key=lambda counts: -counts.total())
     recurring = [counts for counts in ranked if counts.total() > 1]
     if len(recurring) < FEWEST_RECURRING:
-        tell(f"Only {len(recurring)} replies recur, so the bank has all of them. They may hold customers' details.")
+        logger.info(
+            f"Only {len(recurring)} replies recur, so the bank has all of them. They may hold customers' details."
+        )
         recurring = ranked
     return [counts.most_common(1)[0][0] for counts in recurring[:MOST_RECURRING]]
 

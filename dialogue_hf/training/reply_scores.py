@@ -13,7 +13,7 @@ from irrgn_hf.metrics.ranking import item_scores
 from irrgn_hf.retrieval import recent_mean
 
 from ..evaluation.agreement import mean_tables
-from ..inference.bank import chances
+from ..rankers.bank import probabilities
 from .reply_logs import Example, Texts
 
 AMONG, EXAMPLES_AT_ONCE = 100, 64
@@ -45,7 +45,7 @@ def fit_none(model: Any, texts: Texts, examples: Sequence[Example]) -> None:
 
 def best_suggestions(model: Any, texts: Texts, examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
     """Return the first suggestion's score for each example, and whether it is the reply that was sent."""
-    best = [chances(output).max(1) for *_, output in _outputs(model, texts, examples, _bank(texts))]
+    best = [probabilities(output).max(1) for *_, output in _outputs(model, texts, examples, _bank(texts))]
     scores, rows = (torch.cat(part).cpu().numpy() for part in zip(*best, strict=True))
     return scores, rows == np.array([each.reply for each in examples])
 

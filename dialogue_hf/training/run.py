@@ -1,9 +1,9 @@
-"""The steps around the stock `Trainer` that both scripts take."""
+"""Steps around the stock `Trainer` that the tasks share: encoding, resuming and predicting."""
 
 import hashlib
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from transformers import Trainer, TrainingArguments
 from hub_cards.checkpoints import reading_weights
 from irrgn_hf.processing_irrgn import with_alike_labels
 
-from ..output import tell
+from ..notices import as_script_flag, logger, naming_options
 from ..terminal import printable
 from .folder import START_MARK, last_whole_checkpoint
 from .splits import Split
@@ -27,7 +27,7 @@ DATA_MARK = ".training_data"  # a hash of what the folder's latest run trains on
 
 def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict[str, datasets.Dataset]:
     """Encode every record. Train and dev must be labelled; `remedy` says how. Test is scored if it all is."""
-    encoded, processor.notify = {}, tell
+    encoded, processor.notify = {}, logger.info
     for name, split in splits.items():
         features = []
         for record in tqdm(split.records, desc=f"Encoding {name}", delay=2):
@@ -35,7 +35,7 @@ def encode_splits(splits: dict[str, Split], processor: Any, remedy: str) -> dict
             if name != "test" and "labels" not in features[-1]:
                 raise record.error(f"it is unlabelled, and {name} records need labels. {remedy}")
         if cut := sum(any(item["truncated"]) for item in features):
-            tell(f"{cut} of {len(features)} {name} records are cut to fit the model's length limits.")
+            logger.info(f"{cut} of {len(features)} {name} records are cut to fit the model's length limits.")
         features = list(with_alike_labels(features))
         columns = [key for key in ("input_ids", "length", *processor.padding) if all(key in item for item in features)]
         encoded[name] = datasets.Dataset.from_dict({key: [item[key] for item in features] for key in columns})
@@ -50,7 +50,8 @@ def checkpoint_to_resume(training: TrainingArguments) -> str | None:
 def _fingerprint(dataset: Any) -> str:
     digest = hashlib.sha256()
     for item in dataset:
-        digest.update(json.dumps([item.get("input_ids"), item.get("labels")], default=str).encode())
+        parts = [item.get("input_ids"), item.get("labels")] if isinstance(item, Mapping) else item
+        digest.update(json.dumps(parts, default=str).encode())
     return digest.hexdigest()
 
 
@@ -59,7 +60,9 @@ def _suit_fsdp(trainer: Trainer) -> None:
     if plugin and hasattr(trainer.model.encoder, "peft_config"):
         raise ValueError("LoRA's adapters cannot be merged into sharded weights. Use DDP, or leave out --lora_rank.")
     if plugin and plugin.activation_checkpointing:
-        tell("Trainer checkpoints the activations in place of FSDP, whose way gives wrong gradients with dropout.")
+        logger.info(
+            "Trainer checkpoints the activations in place of FSDP, whose way gives wrong gradients with dropout."
+        )
         plugin.activation_checkpointing, trainer.args.activation_checkpointing = False, True
 
 
@@ -67,7 +70,9 @@ def train(trainer: Trainer) -> dict[str, Any]:
     """Train, from `--resume_from_checkpoint` if given, and return the metrics."""
     checkpoint, folder = checkpoint_to_resume(trainer.args), trainer.args.output_dir
     if trainer.args.resume_from_checkpoint:
-        tell(f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts.")
+        logger.info(
+            f"Resuming from {checkpoint}." if checkpoint else f"{folder} has no checkpoint yet, so training starts."
+        )
     _suit_fsdp(trainer)
     data = _fingerprint(trainer.train_dataset)
     if checkpoint:
@@ -118,9 +123,10 @@ def prediction_files(splits: dict[str, Split], folder: str, suffix: str) -> dict
 def exit_on_error(main: Callable[[], object]) -> None:
     """Run a script, ending on bad input or Ctrl-C with a message and no traceback."""
     try:
-        main()
+        with naming_options(as_script_flag):
+            main()
     except (ValueError, OSError) as error:
         sys.exit(f"error: {printable(error)}")
     except KeyboardInterrupt:
-        tell("Interrupted. If a checkpoint was saved, --resume_from_checkpoint last goes on from it.")
+        logger.info("Interrupted. If a checkpoint was saved, --resume_from_checkpoint last goes on from it.")
         sys.exit(130)

@@ -9,14 +9,15 @@ from typing import Any
 import datasets
 from transformers import TrainingArguments
 
+from ..data.file_formats import READ_SUFFIXES
 from ..data.records import Record
-from ..output import tell
+from ..notices import logger
 from .arguments import Settings
 
 SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "validation", "valid"), "test": ("test",)}
 FILE_FLAGS = {"train": "train_file", "dev": "validation_file", "test": "test_file"}
 PARQUET_BRANCH = "refs/convert/parquet"
-SUFFIXES = ("", ".json", ".jsonl", ".parquet", ".csv", ".tsv", ".xlsx", ".json.gz", ".jsonl.gz", ".csv.gz", ".tsv.gz")
+SUFFIXES = ("", *READ_SUFFIXES, *(f"{suffix}.gz" for suffix in READ_SUFFIXES))
 
 
 @dataclasses.dataclass
@@ -24,8 +25,8 @@ class Split:
     source: str
     records: list[Record]
     first: Record  # of the whole source, by which a card knows a public corpus
-    mixed_with: Record | None = None  # likewise, of a second source
-    further: Sequence[Record] = ()  # and of any more
+    mixed_with: Record | None = None  # only released programs pass it; it counts as one of `further`
+    further: Sequence[Record] = ()  # the first records of any other sources
 
 
 def whole_split(source: str, records: Iterable[Record]) -> Split:
@@ -66,7 +67,7 @@ def split_paths(folder: Path, option: str, flagged: dict[str, Path] | None = Non
 def _load_dataset(name: str, config_name: str | None, revision: str | None) -> Any:
     is_converted = revision == PARQUET_BRANCH  # there, each configuration is only a folder
     if is_converted and not config_name:
-        tell(f"Without --dataset_config_name, all of the configurations of {name} are read together.")
+        logger.info(f"Without --dataset_config_name, all of the configurations of {name} are read together.")
     part = {"data_dir" if is_converted else "name": config_name}
     try:
         return datasets.load_dataset(name, revision=revision, **part)
@@ -117,7 +118,7 @@ def read_splits(
     if script.data_dir and script.dataset_name:
         raise ValueError("--data_dir and --dataset_name both name the data. Give one.")
     if not (paths or script.data_dir or script.dataset_name or further):
-        tell(f"No data was given, so this run uses the bundled, model-labelled sample in {sample}.")
+        logger.info(f"No data was given, so this run uses the bundled, model-labelled sample in {sample}.")
         script.data_dir = str(sample)
     if script.data_dir:
         paths = split_paths(Path(script.data_dir), "data_dir", paths)
@@ -144,7 +145,7 @@ def read_splits(
     if "dev" in splits:
         splits["dev"].records = splits["dev"].records[: script.max_eval_samples]
     else:
-        tell("There is no dev data, so nothing is measured. --validation_file or --validation_split gives some.")
+        logger.info("There is no dev data, so nothing is measured. --validation_file or --validation_split gives some.")
     return splits
 
 
@@ -174,7 +175,7 @@ def sample_training(splits: dict[str, Split], settings: Settings) -> None:
     if "train" in splits and size and size < len(splits["train"].records):
         if settings.origins.level("max_train_samples") > 0:
             total, origin = len(splits["train"].records), settings.origins.spell("max_train_samples")
-            tell(
+            logger.info(
                 f"{origin} takes {size:,} of the {total:,} training records. For all, add --max_train_samples {total}."
             )
         splits["train"].records = random.Random(settings.training.seed).sample(splits["train"].records, size)

@@ -1,8 +1,10 @@
-"""`dhf.train`: which way of training a task and its data take."""
+"""`dhf.train`: choosing the `Task` for a name and its data."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ..data.options import TicketOptions
 from ..data.records import Source, paths_of, source_name
@@ -11,18 +13,21 @@ from ..data.tickets import read_tickets
 from ..inference.analysis import split_options
 from ..inference.loading import choose_device
 from ..inference.precision import check_precision, fastest
-from . import few_labels, teaching
-from .candidates import MIXED_RECIPE, RECIPE, train_reranker
-from .folder import check_folder
-from .mixing import labelled_source, log_source
-from .replies import ReplyOptions, train_on_logs
+from .bank_task import BankTask, ReplyOptions
+from .distillation_task import DistillationTask
+from .few_labels_task import FewLabelsTask
+from .mixing import LOG_RECIPE, labelled_source, log_source
+from .reranker_task import HeldOutRerankerTask
+from .runner import Task, run_quietly
+from .splits import whole_split
 
-TASKS = ("replies", *few_labels.MODELS, "checks")
+TASKS = ("replies", "ratings", "labels", "checks")
+RECORDS_RECIPE = "mutual_small"
 # Options that only some tasks have.
 OWN_OPTIONS = {
     ("replies",): ("bank", "accuracy", "config", "recipe", "wrong_replies"),
     ("replies", "checks"): ("epochs",),
-    ("checks",): ("max_tickets",),
+    ("checks",): ("max_tickets", "teacher"),
     ("ratings", "labels", "checks"): ("checks",),
     ("ratings", "labels"): ("scale", "label_columns", "rating_columns"),
 }
@@ -38,13 +43,20 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
     options = {name: value for name, value in options.items() if value is not None}
     for tasks, names in OWN_OPTIONS.items():
         if task not in tasks and (given := [name for name in names if name in options]):
-            raise ValueError(f"--{given[0].replace('_', '-')} is only for {' and '.join(tasks)}. Leave it out.")
-    device, name, folder = choose_device(options.pop("device", None)), source_name(source), Path(output_dir)
+            raise ValueError(f"`{given[0]}=` is only for {' and '.join(tasks)}. Leave it out.")
+    device, folder = choose_device(options.pop("device", None)), Path(output_dir)
     check_precision(options.get("precision"), device)
     if task == "checks":
-        return teaching.teach(source, folder, device=device, **options)
+        return run_quietly(DistillationTask(source, folder, device, **options), "analyze")
     if task != "replies":
-        return few_labels.train(task, source, output_dir, device=device, **options)
+        return run_quietly(FewLabelsTask(task, source, folder, device, **options), "analyze")
+    chosen = _reply_task(source, folder, device, options)
+    return run_quietly(chosen, "suggest or serve" if isinstance(chosen, BankTask) else "rank or serve")
+
+
+def _reply_task(source: Source, folder: Path, device: torch.device, options: dict[str, Any]) -> Task:
+    """Raw logs alone train a bank's model. Records with candidates, a recipe or wrong replies train a reranker."""
+    name = source_name(source)
     recipe, kinds = options.pop("recipe", None), options.pop("wrong_replies", None)
     own, reading = split_options(options, ReplyOptions, TicketOptions)
     chosen, tickets = ReplyOptions(**own), TicketOptions(**reading)
@@ -52,14 +64,14 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
     parts = [(part, has_candidates(part, tickets.encoding)) for part in paths_of(source) or [source]]
     if not (recipe or kinds or any(is_labelled for _, is_labelled in parts)):
         logs = list(read_tickets(source, tickets))
-        check_folder(folder, discards_checkpoints=True)
-        return train_on_logs(logs, name, folder, chosen, device, tickets.encoding)
+        return BankTask(whole_split(name, logs), folder, chosen, device, tickets.encoding)
     if unused := sorted(own.keys() & {"bank", "accuracy"}):
-        raise ValueError(f"A reranker's records have their own candidates, so --{unused[0]} has no use. Leave it out.")
+        raise ValueError(f"A reranker's records have their own candidates, so `{unused[0]}=` has no use. Leave it out.")
     precision = fastest(device) if chosen.precision == "auto" else chosen.precision
     if precision == "int8":
         raise ValueError(f"Training on the candidates of {name} changes the encoder, which int8 cannot. Use auto.")
     flags = {
+        "output_dir": folder,
         "bf16": precision == "bf16" or None,
         "fp16": precision == "fp16" or None,
         "model_name_or_path": chosen.encoder,
@@ -73,5 +85,5 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
         labelled_source(part, tickets.encoding) if is_labelled else log_source(part, tickets)
         for part, is_labelled in parts
     ]
-    recipe = recipe or (RECIPE if all(is_labelled for _, is_labelled in parts) else MIXED_RECIPE)
-    return train_reranker(sources, name, folder, flags | dict(chosen.config), str(recipe))
+    recipe = recipe or (RECORDS_RECIPE if all(is_labelled for _, is_labelled in parts) else LOG_RECIPE)
+    return HeldOutRerankerTask(sources, name, str(recipe), flags | dict(chosen.config))

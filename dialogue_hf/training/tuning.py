@@ -10,7 +10,7 @@ from dialogue_bert_hf.scoring import Scorer
 from dialogue_bert_hf.submissions import from_logits
 from dialogue_bert_hf.temperature import fit_temperature, temper
 
-from ..output import tell
+from ..notices import logger
 from .arguments import Settings
 from .dialeval import dialogue_texts, has_labels
 from .run import predict
@@ -31,9 +31,13 @@ def hold_out_tuning(splits: dict[str, Split], settings: Settings) -> None:
         train, tuning = hold_out(splits["train"], share, dialogue_texts)
         if sum(has_labels(record.read(read_dialogue), task) for record in tuning.records) >= MIN_DIALOGUES:
             splits.update(train=train, tuning=tuning)
-            tell(f"{len(tuning.records)} training dialogues are held out to choose the checkpoint and the temperature.")
+            logger.info(
+                f"{len(tuning.records)} training dialogues are held out to choose the checkpoint and the temperature."
+            )
             return
-    tell(f"--tuning_split {share} makes fewer than {MIN_DIALOGUES} labelled dialogues, so no temperature is fitted.")
+    logger.info(
+        f"--tuning_split {share} makes fewer than {MIN_DIALOGUES} labelled dialogues, so no temperature is fitted."
+    )
 
 
 def set_temperature(

@@ -16,7 +16,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..inference.vectors import encoder_stamp
-from ..output import tell
+from ..notices import logger
 from .arguments import Settings
 
 BATCH_ITEMS = 16
@@ -72,7 +72,7 @@ def _split_vectors(
     vectors = {}
     if folder:
         vectors = {index: found for index, each in enumerate(inputs) if (found := folder.read(each)) is not None}
-        tell(f"{len(vectors)} of {len(items)} {name} records have their vectors in {folder.folder}.")
+        logger.info(f"{len(vectors)} of {len(items)} {name} records have their vectors in {folder.folder}.")
     missing = sorted(set(range(len(items))) - vectors.keys(), key=lambda index: -items[index]["length"])
     for start in tqdm(range(0, len(missing), BATCH_ITEMS), desc=f"Caching {name}", delay=2):
         chosen = missing[start : start + BATCH_ITEMS]

@@ -14,7 +14,7 @@ def verdict_on(task: str, name: str, target: Mapping[str, Any]) -> tuple[bool, s
     measure, scores = next(iter(target["measures"].items()))
     model, what = scores["model"], f"{name!r} ratings" if task == "ratings" and name != "rating" else task
     what = f"labels of the {name}'s turns" if task == "labels" else what
-    rival = max(("checks", "length"), key=lambda system: scores[system]["value"])
+    rival = max(scores.keys() & {"checks", "length"}, key=lambda system: (scores[system]["value"], system))
     figures = f"{MEASURES[measure]} {model['value']:.2f} against {scores[rival]['value']:.2f} for {SYSTEMS[rival]}"
     basis = f"on {target['examples']:,} {what} that it was not fitted to"
     if model["interval"][0] <= CHANCE[measure]:
@@ -51,18 +51,26 @@ def reply_verdict(results: Mapping[str, Any]) -> dict[str, Any]:
     return {"use": use, "text": text}
 
 
-def taught_verdict(risk: Mapping[str, Any], rare: Sequence[str]) -> dict[str, Any]:
-    """A taught model is worth using if it orders tickets much as the checks do. `rare` checks had few examples."""
-    model, length = risk["measures"]["rank_correlation"].values()
-    use = model["value"] >= FAITHFUL and length["lead"]["interval"][0] > 0
+def distillation_verdict(tables: Mapping[str, Any], rare: Sequence[str]) -> dict[str, Any]:
+    """Judge a student by its first table: against the untouched model where that has the check, else by `FAITHFUL`.
+
+    The `rare` checks had few examples.
+    """
+    name, table = next(iter(tables.items()))
+    scores = table["measures"]["rank_correlation"]
+    rival = "untouched" if "untouched" in scores else "length"
+    use = scores[rival]["lead"]["interval"][0] > 0 and (rival == "untouched" or scores["model"]["value"] >= FAITHFUL)
     figures = (
-        f"on {risk['examples']:,} held-out tickets, its risk has a rank correlation of {model['value']:.2f} with the "
-        f"checks', against {length['value']:.2f} for the length alone."
+        f"on {table['examples']:,} held-out tickets, its score for {name} has a rank correlation of "
+        f"{scores['model']['value']:.2f} with the teacher's, against {scores[rival]['value']:.2f} for {SYSTEMS[rival]}."
     )
-    text = (
-        f"Use this model: {figures}" if use else f"This model cannot replace the checks yet: {figures} Add more logs."
+    doubt = (
+        "Do not switch yet, for this model is no clear gain"
+        if rival == "untouched"
+        else "This model cannot replace its teacher yet"
     )
-    text += " Its labels are model-labelled, so it repeats the checks' mistakes."
+    text = f"Use this model: {figures}" if use else f"{doubt}: {figures} Add more tickets."
+    text += " Its labels are model-labelled, so it repeats the teacher's mistakes."
     if rare:
         text += f" It saw too few examples to be relied on for: {', '.join(rare)}."
     return {"use": use, "text": text}
@@ -73,7 +81,7 @@ def result_lines(results: Mapping[str, Any]) -> Iterator[str]:
         if results["task"] == "replies":
             yield f"Among {name}: {target['examples']:,} turns."
         elif results["task"] == "checks":
-            yield f"{name}: agreement with the checks on {target['examples']:,} tickets."
+            yield f"{name}: agreement with the teacher on {target['examples']:,} tickets."
         else:
             yield f"{name}: {target['examples']:,} {results['task']}, fitted as {target['head']}."
         method = "Held out" if results["task"] in ("replies", "checks") else "Cross-validated"

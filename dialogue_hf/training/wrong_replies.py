@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from irrgn_hf.mutual import bare_text
 
@@ -30,6 +29,8 @@ class WrongReplies:
     """Draws from one source's exchanges only: a reply in another source's style would be told apart by that alone."""
 
     def __init__(self, exchanges: Sequence[Exchange], draw: random.Random) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer  # it takes a second to import
+
         answered = [each for each in exchanges if each.right]
         self.pool, self.draw = draw.sample(answered, min(len(answered), MOST_REPLIES)), draw
         replies, prompts = [each.right[0] for each in self.pool], [each.turns[-1] for each in self.pool]

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..output import listening
+from ..notices import capturing_notices
 
 MOST_IN_A_BATCH = 32
 
@@ -53,12 +53,12 @@ class Batcher:
     def _read_and_answer(self, jobs: Sequence[Job]) -> None:
         readable = []
         for job in jobs:
-            with listening(quietly=True) as job.notices:  # a notice may quote the request
+            with capturing_notices(silently=True) as job.notices:  # a notice may quote the request
                 try:
                     readable.append((job, job.read()))
                 except Exception as error:
                     job.error = error
-        with listening(quietly=True):
+        with capturing_notices(silently=True):
             if readable:
                 self._answer(readable)
 

@@ -24,19 +24,32 @@ from ..data.senders import Senders
 from ..data.tickets import read_tickets
 from ..data.transcripts import transcript_messages
 from ..inference.analysis import Analyzer
-from ..inference.bank import ReplyBank
-from ..inference.batch import Runner
 from ..inference.explanation import Explanation, explain
-from ..inference.loading import load_suggester
-from ..output import listening
+from ..inference.loading import Model
+from ..inference.ranking import Reranker
+from ..inference.runner import Runner
+from ..inference.suggestions import ReplyBank
+from ..notices import capturing_notices, respell
 from ..reports import captions
 from ..reports.drawing import draw_decision, draw_layers, save_figure
 from ..reports.report import render_report
-from .lineup import Lineup, line_up
+from .served_models import ServedModels, load_served_models
 
 MAX_TICKETS, MAX_TYPED_REPLIES, MAX_UPLOAD = 500, 2000, "50mb"
-SENDER_FLAGS = re.compile(r"(Assign each|Name the \w+) with --[^.]*-senders\.")  # a remedy that this page lacks
+# The readers' remedies that name options, which this page lacks.
+SENDER_REMEDY = re.compile(r"(Assign each|Name the \w+) with `[^.]*_senders=`\.")
+OPTION_REMEDY = re.compile(r" \([^()]*`\w+=[^`]*`[^()]*\)|(?<=\.) (?:[^.`]|`[^`]*`)*`\w+=[^`]*`(?:[^.`]|`[^`]*`)*\.")
+STAFF_REMEDY = "Write the staff's names under “Who is staff”."
 RANKING_COLUMNS = ["Score", "Fit", "Option", "Reply"]
+
+
+def for_the_page(message: object, sender_remedy: str) -> str:
+    """Return a message whose remedy names this page's field. One that needs an option points to the command."""
+    text = SENDER_REMEDY.sub(sender_remedy, str(message))
+    text = OPTION_REMEDY.sub(
+        lambda found: "" if found[0].startswith(" (") else " The command has an option for that.", text
+    )
+    return respell(text, lambda name, _: name.replace("_", " "))
 
 
 def _alert(error: object) -> str:
@@ -76,17 +89,17 @@ def _decision_page(decision: Explanation) -> str:
     return page
 
 
-def _rank_tab(pipe: Any) -> None:
+def _rank_tab(reranker: Reranker) -> None:
     def decide(dialogue: str, candidates: str) -> Explanation:
         lines = [line.strip() for line in candidates.splitlines() if line.strip()]
         (record,) = read_replies({"dialogue": dialogue, "candidates": lines})
-        return explain(pipe, record.data)
+        return explain(reranker, record.data)
 
     def show(dialogue: str, candidates: str) -> tuple[str, Any, str]:
         try:
             decision = decide(dialogue, candidates)
         except ValueError as error:
-            return _alert(error), pd.DataFrame(columns=RANKING_COLUMNS), ""
+            return _alert(for_the_page(error, "")), pd.DataFrame(columns=RANKING_COLUMNS), ""
         rows = [
             [entry["score"], entry["fit"], option_letter(entry["index"]), entry["text"]] for entry in decision.ranking
         ]
@@ -129,43 +142,45 @@ def _suggestion_page(answer: dict[str, Any], turns: list[dict[str, Any]], has_th
     effects = [(f"{100 * turn['effect']:+.1f}", f"{turn['sender'].title()}: {turn['text']}") for turn in turns]
     return (
         f"<p>{verdict if has_threshold else 'This model has no fitted threshold, so it is never confident.'}</p>"
-        + _table("suggestions", "Suggestions, with the chance that each is right", replies)
+        + _table("suggestions", "Suggestions, with the probability that each is right", replies)
         + _table("effects", "The turns that mattered", effects)
-        + "<p>A turn's figure is what it adds to the first suggestion's chance, in points, against leaving it out.</p>"
+        + "<p>A turn's figure is the points that the first suggestion's probability loses without it.</p>"
     )
 
 
-def _suggest_tab(lineup: Lineup, runner: Runner) -> None:
+def _suggest_tab(models: ServedModels, runner: Runner) -> None:
     @cache
     def suggester() -> Any:
-        if lineup.bank is not None:
-            return lineup.bank.pipe
-        return load_suggester(lineup.suggester, runner.device, runner.precision)
+        if models.bank is not None:
+            return models.bank.pipe
+        return runner.load(models.suggester, "suggest")
 
     def show(chat: str, typed: str) -> str:
         lines = [line for line in typed.splitlines() if line.strip()]
         try:
-            if len(lines) > MAX_TYPED_REPLIES or not (lines or lineup.bank):
-                raise ValueError(f"Write 1 to {MAX_TYPED_REPLIES:,} replies, one on each line. For more, use --bank.")
-            bank = lineup.bank if lineup.bank and not lines else ReplyBank(lines, suggester(), device=runner.device)
+            if len(lines) > MAX_TYPED_REPLIES or not (lines or models.bank):
+                raise ValueError(
+                    f"Write 1 to {MAX_TYPED_REPLIES:,} replies, one on each line. For more, start the page with a bank."
+                )
+            bank = models.bank if models.bank and not lines else ReplyBank(lines, suggester(), device=runner.device)
             has_threshold = bank.pipe.model.config.confidence_threshold is not None
             return _suggestion_page(bank.suggest(chat), bank.turns_that_mattered(chat), has_threshold)
         except (ValueError, OSError) as error:
-            return _alert(SENDER_FLAGS.sub("Start each turn with Customer: or Agent:", str(error)))
+            return _alert(for_the_page(error, "Start each turn with Customer: or Agent:"))
 
     with gr.Row():
         chat = gr.Textbox(as_transcript(example_for("nugget-detection", "en")), label="The chat so far", lines=6)
-        label = f"Replies to use in place of the bank's {len(lineup.bank):,}" if lineup.bank else "Canned replies"
-        typed = gr.Textbox("" if lineup.bank else "\n".join(BANK), label=f"{label}, one on each line", lines=6)
+        label = f"Replies to use in place of the bank's {len(models.bank):,}" if models.bank else "Canned replies"
+        typed = gr.Textbox("" if models.bank else "\n".join(BANK), label=f"{label}, one on each line", lines=6)
     button, result = gr.Button("Suggest", variant="primary"), gr.HTML(elem_id="suggested")
     button.click(show, [chat, typed], result, api_visibility="private")
 
 
-def _support_tab(pipes: list[Any], runner: Runner) -> None:
+def _support_tab(judges: list[Model], runner: Runner) -> None:
     @cache
     def analyzer() -> Analyzer:
         """Made at the first request, so that someone who only ranks downloads no classifiers for checks."""
-        return Analyzer(runner, pipes)
+        return Analyzer(runner, judges)
 
     def report(chat: str, staff: str, export: str | None) -> str:
         names = [name.strip() for name in (staff or "").split(",") if name.strip()]
@@ -174,22 +189,23 @@ def _support_tab(pipes: list[Any], runner: Runner) -> None:
         if not export:
             transcript_messages(chat, Senders(options))  # its error needs no place in a file
             source = {"id": "Your chat", "transcript": chat}
-        with listening() as notices:
+        with capturing_notices() as notices:
             tickets = list(read_tickets(source, options))
         if len(tickets) > MAX_TICKETS or not tickets:
             raise ValueError(f"The file has {len(tickets):,} tickets, and this page takes 1 to {MAX_TICKETS}.")
         for ticket in tickets:
             ticket.read(len)
             ticket.source = Path(ticket.source).name
+        shown = [for_the_page(notice, STAFF_REMEDY) for notice in notices]
         analyses = [analysis for analysis, _ in analyzer().analyses(tickets)]
-        return "".join(render_report(analyses, overview=bool(export), run={"notices": notices}))
+        return "".join(render_report(analyses, overview=bool(export), run={"notices": shown}))
 
     def show_report(chat: str, staff: str = "", export: str | None = None) -> str:
         try:
             page = report(chat, staff, export)
         except (ValueError, OSError) as error:
             text = str(error).replace(f"{Path(export).parent}/", "") if export else str(error)
-            return _alert(SENDER_FLAGS.sub("Write the staff's names under “Who is staff”.", text))
+            return _alert(for_the_page(text, STAFF_REMEDY))
         page = html.escape(page.replace(f"{Path(export).parent}/", "") if export else page)
         frame = 'title="Result" sandbox="allow-scripts allow-downloads" style="width:100%;height:44rem;border:0"'
         return f'<iframe {frame} srcdoc="{page}"></iframe>'
@@ -205,21 +221,25 @@ def _support_tab(pipes: list[Any], runner: Runner) -> None:
 
 
 def build_demo(
-    models: Sequence[str], device: str | None = None, bank: Source = None, precision: str | None = None, **options: Any
+    models: Sequence[Model],
+    device: str | None = None,
+    bank: Source = None,
+    precision: str | None = None,
+    **options: Any,
 ) -> gr.Blocks:
     """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
     runner = Runner([], device, precision=precision)
-    lineup = line_up(models or [BLEND], bank, runner.device, precision, **options)
+    served = load_served_models(runner, models or [BLEND], bank, **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
-        if lineup.ranker is not None:
+        if served.ranker is not None:
             with gr.Tab("Rank replies"):
-                _rank_tab(lineup.ranker)
-        if lineup.ranker is not None or lineup.bank is not None:
+                _rank_tab(Reranker(runner, served.ranker))
+        if served.ranker is not None or served.bank is not None:
             with gr.Tab("Suggest replies"):
-                _suggest_tab(lineup, runner)
+                _suggest_tab(served, runner)
         with gr.Tab("Support chat"):
-            _support_tab(lineup.analysts, runner)
+            _support_tab(served.judges, runner)
     return page
 
 
@@ -232,4 +252,4 @@ def launch(page: gr.Blocks, **options: Any) -> Any:
         if "Cannot find empty port" not in str(error):
             raise
         port = options.get("server_port") or "7860 and those after it"
-        raise OSError(f"The port {port} is in use, or not open on this --host. Give another with --port.") from None
+        raise OSError(f"The port {port} is in use, or not open on this `host=`. Give another with `port=`.") from None

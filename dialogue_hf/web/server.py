@@ -21,7 +21,7 @@ from starlette.requests import ClientDisconnect
 from hub_cards import BLEND
 
 from ..data.records import parse_record
-from ..output import tell
+from ..notices import as_flag, logger, respell
 from ..terminal import printable
 from . import rerank
 from .batching import Batcher, Job
@@ -60,11 +60,11 @@ def _refusal(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, ValueError | ClientDisconnect):
-        return HTTPException(422, printable(error).replace("the list, row 1", "The record"))
+        return HTTPException(422, printable(respell(error, as_flag)).replace("the list, row 1", "The record"))
     if isinstance(error, Unavailable):
-        return HTTPException(503, printable(error))
+        return HTTPException(503, printable(respell(error, as_flag)))
     cause = error.__cause__ or error  # its message may quote the request, so only its kind and place are logged
-    tell(f"{type(cause).__name__} at\n{''.join(traceback.format_tb(cause.__traceback__))}")
+    logger.error(f"{type(cause).__name__} at\n{''.join(traceback.format_tb(cause.__traceback__))}")
     return HTTPException(500, f"The server failed on this request ({type(cause).__name__}).")
 
 
@@ -133,12 +133,13 @@ class Server:
 
     async def _run(self, batcher: Batcher, read: Callable[[], Any], request: Request) -> Any:
         result = await batcher.run(job := Job(read))
-        request.state.notices = [notice.removeprefix("the list: ") for notice in job.notices]
+        request.state.notices = [respell(notice, as_flag).removeprefix("the list: ") for notice in job.notices]
         return result
 
     async def rank(self, body: Any, request: Request) -> Any:
         """Rank a dialogue's candidate replies, as `dialogue-hf rank` does."""
-        return await self._run(self.ranking, lambda: self.service.read_ranking(body), request)
+        line, _ = await self._run(self.ranking, lambda: self.service.read_ranking(body), request)
+        return line
 
     async def suggest(self, body: Any, request: Request) -> Any:
         """Suggest replies from the bank, as `dialogue-hf suggest` does."""
@@ -152,16 +153,9 @@ class Server:
 
     async def rerank(self, body: Any, request: Request) -> Any:
         """Rank `documents` as replies to `query`, for Cohere's and Jina's clients."""
-        asked, features = rerank.Rerank.read(body), {}
-
-        def read() -> Any:
-            item = self.service.read_ranking(asked.record)
-            features.update(item[1])
-            return item
-
-        ranking = (await self._run(self.ranking, read, request))["ranking"]
-        name = Path(self.service.lineup.ranker_name or BLEND).name
-        return asked.response(ranking, name, sum(map(len, features["input_ids"])))
+        asked = rerank.Rerank.read(body)
+        line, tokens = await self._run(self.ranking, lambda: self.service.read_ranking(asked.record), request)
+        return asked.response(line["ranking"], Path(self.service.models.ranker_name or BLEND).name, tokens)
 
     async def health(self) -> dict[str, str]:
         """Answers once the models that were named are loaded."""
@@ -177,7 +171,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise OSError(f"Cannot listen on {host}, port {port} ({error}). Give another --port or --host.") from None
+        raise OSError(f"Cannot listen on {host}, port {port} ({error}). Give another `port=` or `host=`.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
     return listener
 
@@ -191,7 +185,7 @@ def serve(host: str = "127.0.0.1", port: int = 8000, **options: Any) -> None:
         app = Server(Service(**options), key and key.strip()).app
         settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_FINISH)
         address = f"[{host}]" if ":" in host else host
-        tell(
+        logger.info(
             f"Serving on http://{address}:{listener.getsockname()[1]}, with {'an' if key else 'no'} API key. See /docs."
         )
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again when it has finished

@@ -1,33 +1,43 @@
 """The server's models, and how each reads one request and answers a batch. Nothing here knows HTTP."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
-from hub_cards import BLEND
-from irrgn_hf.processing_irrgn import LEFT_OUT
+from dialogue_bert_hf.dialogues import Dialogue
+from irrgn_hf.items import Item
 
-from ..data.changes import tell_changes
+from ..data.changes import log_changes
 from ..data.contexts import context_of, read_context
-from ..data.exports import Ticket
 from ..data.options import TicketOptions
 from ..data.records import Source
 from ..data.replies import read_replies
+from ..data.ticket import Ticket, read_turns
 from ..data.tickets import read_tickets
 from ..inference.analysis import Analyzer, split_options
-from ..inference.bank import check_top_k
-from ..inference.batch import Runner
-from ..inference.checks import CheckSpec
 from ..inference.loading import Model
-from ..inference.ranking import take_pipeline_options, telling
-from .lineup import line_up
+from ..inference.ranking import Ranking, Reranker, take_rank_options
+from ..inference.results import AnalysisLine
+from ..inference.runner import Runner
+from ..judges.check_files import CheckSpec, read_checks
+from ..judges.zero_shot import ZeroShotJudge
+from ..rankers.bank import check_top_k
+from .served_models import load_served_models
+
+T = TypeVar("T")
 
 
 class Unavailable(Exception):
     """A route has no model. The request itself may be good."""
+
+
+def _or_unavailable(load: Callable[[], T]) -> T:
+    try:
+        return load()
+    except (ValueError, OSError) as error:
+        raise Unavailable(str(error)) from None
 
 
 class Service:
@@ -51,43 +61,57 @@ class Service:
         precision: str | None = None,
         **reading: Any,
     ) -> None:
-        self.ranking_options = take_pipeline_options(reading)
+        self.rank_options, self.checks, self.language = take_rank_options(reading), checks, language
         self.options = TicketOptions(**split_options(reading, TicketOptions)[0])
         self.runner = Runner([], device, precision=precision)
-        self.lineup = line_up(models, bank, self.runner.device, precision, vectors=vectors, **reading)
-        self.analyzer = Analyzer(self.runner, self.lineup.analysts, checks, language)
-        if self.lineup.ranker:
-            self.ranker = telling(self.lineup.ranker, **self.ranking_options)
-        if self.lineup.analysts:
-            self.analyzer.load_checks()
+        self.models = load_served_models(self.runner, models, bank, vectors=vectors, **reading)
+        read_checks(checks or [], language)  # a bad file stops the server at its start
+        if self.models.ranker is not None:
+            self.reranker = self._load_reranker()
+        if self.models.judges:
+            self.analyzer = self._load_analyzer()
+
+    def _load_reranker(self) -> Reranker:
+        return Reranker(self.runner, self.models.ranker, self.rank_options)
+
+    def _load_analyzer(self) -> Analyzer:
+        analyzer = Analyzer(self.runner, self.models.judges, self.checks, self.language)
+        for judge in analyzer.judge.judges:
+            if isinstance(judge, ZeroShotJudge):
+                judge.load()
+        return analyzer
 
     @cached_property
-    def ranker(self) -> Any:
-        try:
-            return telling(self.runner.load_for("rank", BLEND), **self.ranking_options)
-        except (ValueError, OSError) as error:
-            raise Unavailable(str(error)) from None
+    def reranker(self) -> Reranker:
+        return _or_unavailable(self._load_reranker)
 
-    def read_ranking(self, data: Any) -> tuple[Any, Any]:
+    @cached_property
+    def analyzer(self) -> Analyzer:
+        return _or_unavailable(self._load_analyzer)
+
+    def read_ranking(self, data: Any) -> tuple[Any, Item]:
         (record,) = read_replies([data])
-        self.ranker.processor.said.discard(LEFT_OUT)  # each request has notices of its own
-        return record.id, record.read(lambda data: self.ranker.processor.encode(data, False))
+        return record.id, record.read(self.reranker.read)
 
-    def rank(self, items: list[tuple[Any, Any]]) -> list[dict[str, Any]]:
-        rankings = self.ranker.run_features([features for _, features in items], None, None)
-        return [{"id": name, "ranking": ranking} for (name, _), ranking in zip(items, rankings, strict=True)]
+    def rank(self, requests: list[tuple[Any, Item]]) -> list[tuple[Ranking, int]]:
+        """Return each request's line, and the tokens that it took."""
+        answers = self.reranker.score([item for _, item in requests])
+        return [
+            ({"id": name, "ranking": self.reranker.ranked(item, scores)}, scores.get("tokens", 0))
+            for (name, item), scores in zip(requests, answers, strict=True)
+        ]
 
     def read_context(self, data: Any, top_k: int) -> tuple[Any, Dialogue, int]:
-        if self.lineup.bank is None:
-            raise Unavailable("There is no bank. Start the server with --bank, or with a model from `train replies`.")
+        if self.models.bank is None:
+            raise Unavailable("There is no bank. Start the server with `bank=`, or with a model from `train replies`.")
         check_top_k(top_k)
         ticket, changes = read_context(data, self.options)
-        tell_changes("the list", changes)
+        log_changes("the list", changes)
         return ticket.id, ticket.read(context_of), top_k
 
     def suggest(self, items: list[tuple[Any, Dialogue, int]]) -> list[dict[str, Any]]:
-        assert self.lineup.bank is not None
-        answers = self.lineup.bank.suggest_for([dialogue for _, dialogue, _ in items], max(k for *_, k in items))
+        assert self.models.bank is not None
+        answers = self.models.bank.suggest_for([dialogue for _, dialogue, _ in items], max(k for *_, k in items))
         return [
             {"id": name, **answer, "suggestions": answer["suggestions"][:top_k]}
             for (name, _, top_k), answer in zip(items, answers, strict=True)
@@ -95,13 +119,10 @@ class Service:
 
     def read_ticket(self, data: Any) -> Ticket:
         (ticket,) = read_tickets([data], self.options)
-        ticket.read(lambda data: read_dialogue(data, with_annotations=False))
-        try:
-            self.analyzer.load_checks()
-        except (ValueError, OSError) as error:
-            raise Unavailable(str(error)) from None
+        ticket.read(read_turns)
+        _ = self.analyzer  # loaded now, so that a missing model is no fault of the batch
         return ticket
 
-    def analyze(self, tickets: list[Ticket]) -> list[dict[str, Any]]:
+    def analyze(self, tickets: list[Ticket]) -> list[AnalysisLine]:
         self.analyzer.run["date"] = datetime.date.today().isoformat()
         return [analysis.to_line() for analysis, _ in self.analyzer.analyses(tickets)]

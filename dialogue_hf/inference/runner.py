@@ -1,4 +1,4 @@
-"""Runs pipelines over records: in order, in bounded memory, and on several processes if launched so."""
+"""One run over a source: its device, its bad records, its progress, and its share of the work under a launcher."""
 
 import atexit
 import os
@@ -12,11 +12,10 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
-from dialogue_common.common_pipeline import windows
-
 from ..data.records import Record, RecordError, check_exists, paths_of, source_name
-from ..output import model_files, open_output, tell
-from .loading import Model, choose_device, load_for
+from ..notices import logger
+from ..output import model_files, open_output
+from .loading import Model, Task, choose_device, load
 from .precision import check_precision
 
 R = TypeVar("R", bound=Record)
@@ -49,14 +48,14 @@ class Runner:
             atexit.register(state.destroy_process_group)
 
     def open_output(
-        self, path: Any, models: Iterable[Model] = (), others: Iterable[str] = ()
+        self, path: Any, models: Sequence[Model] = (), others: Iterable[str] = ()
     ) -> AbstractContextManager[TextIO]:
         """The first process writes the results, and never over the source, a model or `others`."""
         inputs: list[Any] = [*paths_of(self.source), *model_files(models), *others]
         return open_output(os.devnull if self.rank else path, inputs)
 
-    def load_for(self, command: str, model: Model, layout: str | None = None) -> Any:
-        return load_for(command, model, self.device, layout, precision=self.precision)
+    def load(self, model: Model, task: Task | None = None, layout: str | None = None) -> Any:
+        return load(model, device=self.device, layout=layout, precision=self.precision, task=task)
 
     def progress(self, unit: str, total: int | None = None, done: int = 0) -> Any:
         interval = 0.2 if sys.stderr.isatty() else 15
@@ -70,38 +69,16 @@ class Runner:
                 value = record.read(read)
             except RecordError as error:
                 if not self.skip_bad:
-                    raise RecordError(f"{error} (--skip-bad goes on past such records.)") from None
+                    raise RecordError(f"{error} (`skip_bad=True` goes on past such records.)") from None
                 skipped += 1
-                tell(f"Skipped {error}")
+                logger.info(f"Skipped {error}")
             else:
                 done += 1
                 yield record, value
         if skipped:
-            tell(f"Skipped {skipped} bad record{'s' * (skipped > 1)}, as listed above.")
+            logger.info(f"Skipped {skipped} bad record{'s' * (skipped > 1)}, as listed above.")
         if not done and (skipped or not self.allow_empty):
             raise ValueError(f"{source_name(self.source)} holds no usable records, so nothing was written.")
-
-    def results(self, records: Iterable[R], pipelines: Sequence[Any]) -> Iterator[tuple[R, list[Any], bool]]:
-        """Yield each record with each pipeline's result, and whether any of its text was cut."""
-        done = cut = 0
-        encoded = self.usable(records, lambda data: [pipe.processor.encode(data, False) for pipe in pipelines])
-        with self.progress("records") as progress:
-            for window in windows(encoded, lambda entry: entry[1][0]["length"]):
-                answers = [
-                    self.run(pipe, [features[index] for _, features in window], progress if not index else None)
-                    for index, pipe in enumerate(pipelines)
-                ]
-                for (record, features), *results in zip(window, *answers, strict=True):
-                    truncated = any(any(item["truncated"]) for item in features)
-                    done, cut = done + 1, cut + truncated
-                    yield record, results, truncated
-        if cut:
-            tell(f"{cut} of {done} records were cut to fit the model's length limit.")
-
-    def run(self, pipe: Any, features: list[Any], progress: Any = None) -> list[Any]:
-        """Return the pipeline's result for each encoded record."""
-        batches = pipe.batches(features, self.batch_size, self.batch_tokens)
-        return self.share(features, batches, pipe.run_batch, progress)
 
     def share(
         self, items: Sequence[T], batches: Iterable[list[int]], work: Callable[[list[T]], list[Any]], progress: Any

@@ -1,4 +1,4 @@
-"""Running checks: cutting dialogues into passages, and putting each signal's question to its classifier."""
+"""Zero-shot checks: dialogues are cut into passages, and each signal's classifier scores them."""
 
 import math
 from collections import OrderedDict
@@ -10,17 +10,15 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from dialogue_bert_hf.checks import FLOOR, RECENT_TURNS, Check, Finding, Signal
+from dialogue_bert_hf.dialogues import SENDERS, Dialogue
 from dialogue_common.common_deberta import run_deberta, use_planned_attention
 from dialogue_common.common_modeling import pass_slices
 from dialogue_common.common_processing import PlainTokenizer, single_spaced
 
-from .checks import FLOOR, Check, Finding, Signal
-from .dialogues import SENDERS, Dialogue
-
 SPEAKERS = {"customer": "Customer", "helpdesk": "Agent"}  # as the classifiers read them
 WINDOW_TOKENS = 256
-RECENT_TURNS = 4
-REMEMBERED = 200_000  # answers, so that a canned turn is judged once
+CACHED_ANSWERS = 200_000  # so that a canned turn is classified once
 
 
 class Classifier:
@@ -93,15 +91,15 @@ class Classifier:
 Passage = tuple[tuple[int, ...], range]
 
 
-def _suspects(signal: Signal, passages: list[Passage], so_far: dict[int, float]) -> list[Passage]:
-    """Return the passages that the signal must read, and give the other turns their plain no."""
+def _passing_screen(signal: Signal, passages: list[Passage], so_far: dict[int, float]) -> list[Passage]:
+    """Return the passages that pass the signal's `only_above`. Add the lowest log-odds to the others in `so_far`."""
     cleared = {turn for turn, value in so_far.items() if value <= (signal.only_above or 0)}
     so_far.update({turn: so_far[turn] + signal.weight * FLOOR for turn in cleared})
     return [passage for passage in passages if passage[1][0] not in cleared]
 
 
-class Judge:
-    """Runs checks. A classifier is loaded, by its name, when it is first needed."""
+class CheckScorer:
+    """Maps checks and dialogues to findings. Each classifier is loaded by its name when it is first needed."""
 
     def __init__(self, device: Any = "cpu") -> None:
         self.device = torch.device(device)
@@ -125,7 +123,7 @@ class Judge:
         for signal in check.signals:
             passages = [list(self._passages(signal, dialogue, check.recent)) for dialogue in dialogues]
             if signal.only_above is not None:
-                passages = [_suspects(signal, *each) for each in zip(passages, turns, strict=True)]
+                passages = [_passing_screen(signal, *each) for each in zip(passages, turns, strict=True)]
             for index, judged in enumerate(self._judge(signal, passages)):
                 if signal.about in SENDERS:
                     for span, value in judged.items():
@@ -173,7 +171,7 @@ class Judge:
                 answer = self.answers[question, text] = known[text] or 0.0
                 self.answers.move_to_end((question, text))
                 values[span] = max(values.get(span, -math.inf), signal.weight * answer)
-        while len(self.answers) > REMEMBERED:
+        while len(self.answers) > CACHED_ANSWERS:
             self.answers.popitem(last=False)
         return judged
 

@@ -13,7 +13,7 @@ from dialogue_common.common_processing import Features
 from irrgn_hf import ResponseSelectionPipeline
 from irrgn_hf.items import untagged
 
-from .vectors import text_vectors
+from .bank import text_vectors
 
 # A reply fits if it is consistent and on the topic. Each has log odds that are a sum of signals, and the two
 # probabilities are multiplied: so a nearer topic cannot buy off a contradiction. `benchmarks.blend_weights` fits them.
@@ -37,8 +37,8 @@ def _sentences(text: str) -> set[str]:
     return {"".join(words_of(part)) for part in re.split(r"(?<=[.?!。？！])", text)} - {""}
 
 
-class Said:
-    """What a dialogue has said, to tell a reply that only says it again."""
+class EchoDetector:
+    """Finds the replies that only repeat the dialogue."""
 
     def __init__(self, turns: Sequence[str]) -> None:
         self.last, words = turns[-1], [words_of(turn) for turn in turns]
@@ -96,13 +96,13 @@ class BlendedRanker(ResponseSelectionPipeline):
         found = []
         for output, topic, (turns, replies) in zip(super().model_outputs(features), topics, records, strict=True):
             cosines = vectors[[rows[text] for text in topic]] @ vectors[[rows[text] for text in replies]].T
-            said = Said(turns)
+            echoes = EchoDetector(turns)
             found.append({
                 "nli": output["logits"][: len(replies)],
                 "dialogue": cosines[::2].amax(0),  # a reply may be about the context instead
                 "last_turn": cosines[1],
-                "copied": torch.tensor([said.copied(reply) for reply in replies]),
-                "ruled_out": torch.tensor([said.rules_out(reply) for reply in replies]),
+                "copied": torch.tensor([echoes.copied(reply) for reply in replies]),
+                "ruled_out": torch.tensor([echoes.rules_out(reply) for reply in replies]),
             })  # fmt: skip
         return found
 

@@ -11,7 +11,9 @@ import yaml
 from dialogue_bert_hf.checks import ABOUT, Check, Signal
 from dialogue_bert_hf.dialogues import SENDERS
 
-BUILT_IN = {"en": Path(__file__).with_name("checks_en.yaml"), "any": Path(__file__).with_name("checks_any.yaml")}
+# The five built-in checks: as the support model gives them, and as these files define them.
+DEFAULT, ZERO_SHOT = "default", "zero-shot"
+ZERO_SHOT_FILES = {"en": Path(__file__).with_name("checks_en.yaml"), "any": Path(__file__).with_name("checks_any.yaml")}
 # The NLI classifier for a sentence that names none.
 NLI_MODELS = {"en": "MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "any": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"}
 MAX_CHECKS, MAX_SIGNALS, MAX_FILE_BYTES = 200, 20, 2**20
@@ -22,8 +24,25 @@ _SUBJECTS = {
 _SIGNAL_FIELDS = {"sentence": str, "label": str, "model": str, "about": str, "weight": float, "only_above": float}
 _CHECK_FIELDS = {"meaning": str, "signals": list, "bias": float, "recent": bool, "risk": float}
 
-# `"default"`, a file, `"name=sentence"`, a mapping from names to what a file would hold, or a list of any of these.
+# `"default"`, `"zero-shot"`, a file, `"name=sentence"`, a mapping like such a file, or a list of any of these.
 CheckSpec = Any
+
+
+def is_zero_shot(name: object) -> bool:
+    return name == ZERO_SHOT and not Path(ZERO_SHOT).exists()
+
+
+def _entries(spec: CheckSpec) -> list[Any]:
+    return list(spec) if isinstance(spec, list | tuple) else [spec]
+
+
+def has_default(spec: CheckSpec) -> bool:
+    """Whether these checks include the support model's."""
+    return DEFAULT in _entries(spec)
+
+
+def without_default(spec: CheckSpec) -> list[Any]:
+    return [entry for entry in _entries(spec) if entry != DEFAULT]
 
 
 def family_of(language: str | None) -> str:
@@ -65,9 +84,9 @@ def _check(name: str, given: Any, family: str) -> Check:
         raise ValueError(f"it has over the limit of {MAX_SIGNALS} signals. Remove some.")
     signals = tuple(_signal(each, family) for each in ([own] if own or not listed else []) + listed)
     if not 0 <= fields.get("risk", 0) <= 1:
-        raise ValueError("its `risk` must be from 0, for a finding that is no trouble, to 1.")
+        raise ValueError("its `risk` must be from 0, which leaves the risk alone, to 1.")
     meaning = fields.pop("meaning", signals[0].sentence or f"{signals[0].model} says {signals[0].label}.")
-    return Check(name, meaning, signals, **fields)
+    return Check(name, meaning, signals, **{"risk": 0.0, **fields})
 
 
 def _read_file(path: Path) -> Mapping[Any, Any]:
@@ -88,14 +107,14 @@ def _read_file(path: Path) -> Mapping[Any, Any]:
 
 
 def read_checks(spec: CheckSpec, language: str | None = None) -> list[Check]:
-    """Return the checks in order. A later one takes the place of an earlier one of the same name."""
+    """Return the zero-shot checks in order, so none for `"default"`. A later one replaces an earlier namesake."""
     family, checks = family_of(language), {}
-    for entry in spec if isinstance(spec, list | tuple) else [spec]:
+    for entry in without_default(spec):
         place, found = "", entry
         if isinstance(entry, str) and "=" in entry and not Path(entry[:200]).is_file():
             found = dict([entry.split("=", 1)])
         elif isinstance(entry, str | os.PathLike):
-            path = BUILT_IN[family] if entry == "default" else Path(entry)
+            path = ZERO_SHOT_FILES[family] if is_zero_shot(entry) else Path(entry)
             place, found = f" in {path}", _read_file(path)
         if not isinstance(found, Mapping):
             raise TypeError(f"Checks are 'default', a file, or a mapping of names to sentences, not {found!r:.60}.")

@@ -1,0 +1,1 @@
+"""The `Judge` interface, and a module for each kind of judge."""

@@ -1,0 +1,89 @@
+"""A model as the package stores it: a config, and one small file of what training changed in a public encoder."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer
+from transformers.initialization import no_init_weights
+
+from hub_cards.checkpoints import MODELS, load_tokenizer, read_config, reading_weights
+
+SUPPORT = "support"
+FOLDERS = {SUPPORT: Path(__file__).with_name(SUPPORT)}
+ADAPTER_FILE = "adapter.safetensors"
+
+
+def is_packaged(name: object) -> bool:
+    """Whether this names a model of the package. A local folder of that name wins."""
+    return name in FOLDERS and not Path(str(name)).is_dir()
+
+
+def encoder_variable(name: str) -> str:
+    return f"DIALOGUE_HF_{name.upper()}_ENCODER"
+
+
+def fingerprint(encoder_weights: Mapping[str, Tensor]) -> str:
+    """Hash an encoder's layer norms, which are small, and differ between any two trained encoders."""
+    norms = sorted(name for name in encoder_weights if "norm" in name.lower())
+    return hashlib.sha256(torch.cat([encoder_weights[name].float().cpu() for name in norms]).numpy()).hexdigest()[:16]
+
+
+def save_adapter(model: Any, folder: Path) -> None:
+    """Write the config and, in half precision, the weights that train. Its LoRA layers must not yet be merged."""
+    weights = {
+        name: weight for name, weight in model.named_parameters() if weight.requires_grad and "lora_" not in name
+    }
+    for name, layer in model.named_modules():
+        if hasattr(layer, "lora_A"):
+            weights[f"{name}.lora_down"] = layer.lora_A["default"].weight
+            weights[f"{name}.lora_up"] = layer.lora_B["default"].weight * layer.scaling["default"]
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file({name: weight.detach().half().cpu() for name, weight in weights.items()}, folder / ADAPTER_FILE)
+    model.config.to_json_file(folder / "config.json")
+
+
+def _public_encoder(name: str, config: Any, folder: str | os.PathLike[str] | None) -> tuple[dict[str, Tensor], Any]:
+    """Return the encoder's weights and tokenizer, from the folder or else from the Hub at the pinned revision."""
+    fetch = f"hf download {config.encoder_name} --revision {config.encoder_revision} --local-dir FOLDER"
+    if folder := folder or os.environ.get(encoder_variable(name)):
+        read_config(source := os.path.abspath(folder))  # for its plain message about a folder without a model
+        with reading_weights(source):
+            weights, tokenizer = AutoModel.from_pretrained(source).state_dict(), load_tokenizer(source)
+    else:
+        pinned = {"revision": config.encoder_revision, "trust_remote_code": False}
+        try:
+            weights = AutoModel.from_pretrained(source := config.encoder_name, **pinned).state_dict()
+            tokenizer = AutoTokenizer.from_pretrained(source, **pinned)
+        except OSError as error:
+            raise OSError(
+                f"The model '{name}' needs the encoder {config.encoder_name}, which is not in the cache, and the Hub "
+                f"did not supply it. On a machine with a network, run: {fetch}. Copy that folder here, and set "
+                f"{encoder_variable(name)}=FOLDER. ({str(error).splitlines()[0]})"
+            ) from None
+    if fingerprint(weights) != config.encoder_fingerprint:
+        raise ValueError(f"{source} is not the encoder that the model '{name}' was trained on. To get it, run: {fetch}")
+    return weights, tokenizer
+
+
+def load_packaged(name: str, encoder: str | os.PathLike[str] | None = None) -> tuple[Any, Any]:
+    """Return the whole model, with its adapter merged, and its tokenizer. `encoder` is a folder in place of the Hub."""
+    fields = read_config(str(FOLDERS[name]))
+    model_class = MODELS[fields["model_type"]]
+    config = model_class.config_class.from_dict(fields | {"name_or_path": name})
+    public, tokenizer = _public_encoder(name, config, encoder)
+    with no_init_weights():
+        model = model_class(config)
+    weights = {f"encoder.{key}": public[key].float() for key in model.encoder.state_dict()}
+    ours = {key: weight.float() for key, weight in load_file(FOLDERS[name] / ADAPTER_FILE).items()}
+    for layer in [key.removesuffix(".lora_up") for key in ours if key.endswith(".lora_up")]:
+        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + ours.pop(f"{layer}.lora_up") @ ours.pop(
+            f"{layer}.lora_down"
+        )
+    model.load_state_dict(weights | ours, assign=True)
+    return model.eval(), tokenizer

@@ -1,0 +1,1 @@
+"""The `Ranker` interface, and a module for each kind of ranker."""
