@@ -1,4 +1,7 @@
-# docker build -t dialogue-hf .    docs/reply-suggestions.md shows how to run it.
+# `dialogue-hf serve`. This file has never been built.
+#   docker build -t dialogue-hf .
+#   docker run -p 127.0.0.1:8000:8000 -v "$PWD/runs/replies:/model:ro" --user "$(id -u)" -e HOME=/tmp -e USER=server \
+#       -e DIALOGUE_HF_API_KEY dialogue-hf --model /model
 FROM python:3.11-slim
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 COPY constraints.txt /src/

@@ -4,7 +4,7 @@ OUT ?= runs/quickstart
 RECIPE ?= $(if $(DATA),mutual_cpu,$(if $(ARGS),mutual_small))
 SOURCE := dialogue_common irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks corpus
 
-.PHONY: run test test-scatter ablation benchmark
+.PHONY: run test test-all docs support-model test-scatter ablation benchmark
 
 # Rank some replies, and write a report on the sample tickets. With DATA (a MuTual folder) or RECIPE, first train
 # the ranker; ARGS are more flags for that.
@@ -15,12 +15,25 @@ endif
 	$(BIN)/python examples/rank_example.py $(if $(RECIPE),"$(OUT)")
 	$(BIN)/dialogue-hf analyze examples/samples/support_export.csv --output runs/report.html
 
+# The tests marked slow are further end-to-end variants of features that the others cover too.
+MARKS ?= not slow
 test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy $(SOURCE)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(ARGS)
+
+test-all:
+	$(MAKE) test MARKS=
+
+docs: .venv/.base
+	$(BIN)/python -m dialogue_cli.reference > docs/command.md
+
+# Trains the Dialogue-BERT in the package on corpus/, and replaces its weights. ARGS are that script's flags.
+support-model: .venv/.base
+	$(BIN)/pip install -c constraints.txt -e ".[lora]"
+	$(BIN)/python -m corpus.train_support $(ARGS)
 
 # torch-scatter builds from source against the installed torch, which takes about 20 minutes.
 test-scatter: .venv/.dev

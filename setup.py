@@ -6,6 +6,7 @@ PLOTS = ["matplotlib>=3.9,<4"]
 DEMO = [*PLOTS, "gradio>=6.34,<7"]
 LORA = ["peft>=0.22,<1"]
 SERVE = ["fastapi>=0.168,<1", "prometheus-client>=0.27,<1", "uvicorn>=0.58,<1"]
+LLM = ["openai>=3.76,<4"]
 ONNX = ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"]
 
 setup(
@@ -66,16 +67,19 @@ setup(
         "demo": DEMO,
         "onnx": ONNX,
         "serve": SERVE,
+        "llm": LLM,
         "lora": LORA,
         "scatter": ["torch-scatter>=2.1.2,<3"],
         "benchmark": [*ONNX, *SERVE, "sentence-transformers>=6.3,<7"],
         "dev": [
             *DEMO,
+            *LLM,
             *LORA,
             *ONNX,
             *SERVE,
             "build",
             "cohere",
+            "gguf",
             "hypothesis",
             "import-linter",
             "mypy",

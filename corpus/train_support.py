@@ -16,12 +16,12 @@ from scipy.special import softmax
 from transformers import AutoModel, AutoTokenizer, Trainer, set_seed
 
 from dialogue_bert_hf import DialogueBertForSupport, DialogueBertProcessor
-from dialogue_bert_hf.checks import Check
 from dialogue_bert_hf.dialogues import DCH2_SCALE
 from dialogue_common.common_processing import Features
 from dialogue_hf.data.records import Record
 from dialogue_hf.inference.loading import choose_device
 from dialogue_hf.inference.precision import fastest
+from dialogue_hf.judges.built_in import CHECKS
 from dialogue_hf.pretrained.adapters import FOLDERS, SUPPORT, fingerprint, save_adapter
 from dialogue_hf.training.arguments import ScriptArguments
 from dialogue_hf.training.calibration import platt
@@ -36,18 +36,6 @@ from .augmentation import Augmenter
 from .chat_files import Chat, read_chats, read_remarks
 
 ENCODER, REVISION = "ibm-granite/granite-embedding-107m-multilingual", "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
-CHECKS = [
-    Check("unresolved", "The customer leaves without what they came for.", (), recent=True),
-    *(
-        Check(name, meaning, (), risk=0.0, side="customer")
-        for name, meaning in {
-            "upset": "The customer sounds frustrated, angry or disappointed.",
-            "had_to_repeat": "The customer has to say something again, or has been in touch about it before.",
-            "asked_for_a_person": "The customer asks for a human, a manager or an escalation.",
-            "threatens_to_leave": "The customer threatens to cancel, leave, complain publicly or take legal action.",
-        }.items()
-    ),
-]
 ARCHITECTURE = {
     "encoding_level": "sentence",
     "turn_positions": "learned",
@@ -102,6 +90,7 @@ class SupportTask(Task):
     def __init__(self, args: argparse.Namespace) -> None:
         chats, device = read_chats(args.chats), choose_device(None)
         random.Random(0).shuffle(chats)
+        chats.sort(key=lambda chat: chat.id.startswith("pairs"))  # a contrast pair must not be parted
         held = max(2, round(CALIBRATION_SHARE * len(chats)))
         self.calibration, training, self.adapter_dir = chats[:held], chats[held:], args.adapter_dir
         script = ScriptArguments(license="apache-2.0", language="multilingual", lora_rank=LORA_RANK)

@@ -91,13 +91,13 @@ def feature_count(checks: Sequence[Any], of_turns: bool) -> int:
 
 
 def dialogue_features(checks: Sequence[Check], findings: Sequence[Finding], dialogue: Dialogue) -> list[float]:
-    """What a quality model reads: the log-odds of the risk and of each check, and the dialogue's length."""
+    """Return a format 2 quality head's inputs: the log-odds of the risk and of each check, and the log length."""
     risk = min(max(risk_of(checks, findings), 1e-6), 1 - 1e-6)
     return [math.log(risk / (1 - risk)), *(finding.logit for finding in findings), math.log(len(dialogue.texts))]
 
 
 def turn_features(findings: Sequence[Finding], dialogue: Dialogue) -> list[list[float]]:
-    """What a nugget model reads of each turn: each check's log-odds for it, and its distance from either end."""
+    """Return a format 2 nugget head's inputs for each turn: each check's log-odds, and the turn's position."""
     count = len(dialogue.texts)
     return [
         [*(finding.turns.get(turn, 0.0) for finding in findings), 1 / (turn + 1), 1 / (count - turn), turn / count]

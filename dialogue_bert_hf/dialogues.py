@@ -66,7 +66,7 @@ def read_rating(value: Any, what: str) -> int:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    """A bare list of messages is a dialogue too."""
+    """Return a record's fields. A bare list of messages becomes its `turns`."""
     return {"turns": record} if is_list(record) and not is_row(record) else lower_keys(record, "a dialogue")
 
 

@@ -272,7 +272,7 @@ class DialogueBertModel(EncoderWrapper):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """The nugget and the quality model also load from a `DialogueBertForSupport`, with its head for their task."""
+        """Load a checkpoint. A nugget or quality model also loads its own head from a `DialogueBertForSupport`."""
         path, hub = pretrained_model_name_or_path, {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
         fields = DialogueBertConfig.get_config_dict(path, **hub)[0] if cls.support_layer and path is not None else {}
         if fields.get("model_type") != DialogueBertSupportConfig.model_type:
@@ -362,7 +362,7 @@ class DialogueBertForChecks(DialogueBertModel):
     pipeline_class = DialogueChecksPipeline
 
     def loss_of(self, logits: Tensor, valid: Tensor, labels: Tensor) -> Tensor:
-        """Cross-entropy gets the few findings right. The distance of log-odds also learns from all the rest."""
+        """Return the cross-entropy plus a distance of log-odds, which also learns from the many scores near 0."""
         known = valid & ~labels.isnan()
         logits, labels = logits.masked_fill(~known, 0), labels.masked_fill(~known, 0).clamp(FLOOR, -FLOOR)
         losses = nn.functional.binary_cross_entropy_with_logits(logits, labels.sigmoid(), reduction="none")

@@ -21,7 +21,10 @@ class Prediction:
     quality: dict[str, dict[int, float]] | None = None
 
     def to_json(self, dialogue_id: Any) -> dict[str, Any]:
-        """Probabilities keep their full precision, because rounding one to 0 changes RSNOD."""
+        """Return a submission's entry.
+
+        Probabilities keep their full precision, since rounding one to 0 changes RSNOD.
+        """
         entry: dict[str, Any] = {"id": dialogue_id}
         if self.nugget is not None:
             entry["nugget"] = self.nugget

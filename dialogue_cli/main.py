@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with naming_options(as_flag):
-            importlib.import_module(f".commands.{args.command}", __package__).run(args)
+            status = importlib.import_module(f".commands.{args.command}", __package__).run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -39,4 +39,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
-    return 0
+    return status or 0

@@ -4,7 +4,14 @@ import argparse
 import dataclasses
 from typing import Any
 
-from dialogue_hf.data.options import LabelledTicketOptions, RankOptions, TicketOptions, add_flags
+from dialogue_hf.data.options import (
+    LabelledTicketOptions,
+    LLMOptions,
+    OutcomeOptions,
+    RankOptions,
+    TicketOptions,
+    add_flags,
+)
 from hub_cards import BLEND
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
@@ -17,6 +24,8 @@ BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "dialeval", "html")
 BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
 RANK_OPTIONS = [item.name for item in dataclasses.fields(RankOptions)]
+LLM_OPTIONS = [item.name for item in dataclasses.fields(LLMOptions)]
+OUTCOME_OPTIONS = [item.name for item in dataclasses.fields(OutcomeOptions)]
 TICKET_OPTIONS = [item.name for item in dataclasses.fields(TicketOptions)]
 READING_OPTIONS = [item.name for item in dataclasses.fields(LabelledTicketOptions)]
 SCORING_OPTIONS = ["alpha", "scale", *READING_OPTIONS]
@@ -62,9 +71,16 @@ def _add_checks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--language", help=LANGUAGE)
 
 
+def _add_llm(parser: argparse.ArgumentParser) -> Any:
+    add_flags(group := parser.add_argument_group("a language model"), LLMOptions)
+    parser.add_argument("--redact", action="store_true", help="mask e-mail addresses, phone and card numbers")
+    return group
+
+
 def checks_of(args: argparse.Namespace) -> list[str]:
-    """--check adds to whatever else runs, and --checks takes the place of the built-in ones."""
-    files = getattr(args, "checks", None) or ([] if getattr(args, "model", None) else ["default"])
+    """Return the library's `checks`: --check adds to whatever else runs, and --checks replaces the built-in ones."""
+    has_model = getattr(args, "model", None) and not getattr(args, "llm", None)
+    files = getattr(args, "checks", None) or ([] if has_model else ["default"])
     return files + (getattr(args, "check", None) or [])
 
 
@@ -127,7 +143,7 @@ def build_parser() -> argparse.ArgumentParser:
     analyze.add_argument("--also", action="append", metavar="PATH", help="write this too, as its ending says")
     analyze.add_argument("--bom", action="store_true", help="start CSV with the mark that tells Excel it is UTF-8")
     analyze.add_argument("--details", action="store_true", help="give a model's JSON lines the turns and the run too")
-    analyze.add_argument("--redact", action="store_true", help="mask e-mail addresses, phone and card numbers")
+    _add_llm(analyze).add_argument("--dry-run", action="store_true", help="print one request and a token estimate only")
     analyze.add_argument("--no-text", dest="text", action="store_false", help="leave the messages' text out")
     analyze.add_argument("--allow-empty", action="store_true", help="take an export with no tickets for a quiet day")
 
@@ -148,13 +164,18 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--recipe", help="for replies: train a reranker by this recipe, such as chat_cpu")
     train.add_argument("--wrong-replies", nargs="+", metavar="KIND", help="make: other, similar, echo, earlier, empty")
     train.add_argument("--teacher", metavar="MODEL", help="for checks: a judge to learn from, as analyze takes it")
+    train.add_argument("--labels", metavar="FILE", help="for checks: learn from these lines of analyze")
+    _add_llm(train)
     train.add_argument("--max-tickets", type=positive, metavar="N", help="for checks: use so many (default: 2000)")
     _add_options(train, LabelledTicketOptions)
 
     add("checks", "write the zero-shot checks as YAML, to copy").add_argument("--language", help=LANGUAGE)
 
-    score = add("score", "give a run's official scores", _add_scoring)
-    score.add_argument("run", metavar="RUN", help="a leaderboard file, the output of rank, or a DialEval submission")
+    score = add("score", "give a run's official scores, or say how well analyze finds failed tickets", _add_scoring)
+    add_flags(score.add_argument_group("the lines of analyze"), OutcomeOptions)
+    score.add_argument(
+        "run", metavar="RUN", help="a leaderboard file, the output of rank or analyze, or a DialEval submission"
+    )
     score.add_argument("gold", metavar="GOLD", help="the labelled records")
 
     compare = add("compare", "give runs' bootstrap intervals and a paired significance test", _add_scoring)

@@ -117,7 +117,7 @@ class EncoderWrapper(UploadsCode, PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """A subclass's checkpoint loads as that class: an imported one or, with `trust_remote_code`, its own."""
+        """Load a checkpoint as the class that saved it: an imported subclass or, with `trust_remote_code`, its own."""
         path, hub = pretrained_model_name_or_path, {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
         fields = EncoderWrapperConfig.get_config_dict(path, **hub)[0] if path is not None else {}
         name = (fields.get("architectures") or [cls.__name__])[0]

@@ -156,7 +156,7 @@ class DialoguePipeline(Pipeline):
         return in_batches(self.run_batch, features, self.batches(features, size, tokens))
 
     def batches(self, features: Sequence[Features], size: int | None, tokens: int | None) -> Iterator[list[int]]:
-        """`batches_by_length`, with this pipeline's limits where none are given."""
+        """Yield `batches_by_length`, with this pipeline's limits where none are given."""
         tokens = tokens or self._forward_params.get("batch_tokens") or BATCH_TOKENS
         return batches_by_length(features, size or self._batch_size or BATCH_SIZE, tokens)
 

@@ -99,7 +99,7 @@ def message_text(content: Any, what: str) -> str:
 
 
 def single_spaced(text: str) -> str:
-    """Some tokenizers tell line ends, tabs and no-break spaces apart, and how a file was saved must not matter."""
+    """Collapse white space to single spaces, so that line ends, tabs and no-break spaces all tokenize alike."""
     return " ".join(text.split())
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .inference.results import AnalysisLine
     from .inference.suggestions import ReplyBank
     from .judges.interface import Judge, Judgement
+    from .judges.llm import LLMJudge
     from .rankers.interface import CandidateScores, Ranker
     from .reports.writing import write_report
     from .training.tasks import train
@@ -36,14 +37,16 @@ _NAMES_BY_MODULE = {
     "inference.results": ("AnalysisLine",),
     "inference.suggestions": ("ReplyBank",),
     "judges.interface": ("Judge", "Judgement"),
+    "judges.llm": ("LLMJudge",),
     "rankers.interface": ("CandidateScores", "Item", "Ranker"),
     "reports.writing": ("write_report",),
     "training.tasks": ("train",),
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = [
-    "AnalysisLine", "CandidateScores", "Item", "Judge", "Judgement", "Ranker", "Ranking", "ReplyBank", "Ticket",
-    "analyze", "compare", "export", "load", "rank", "read_replies", "read_tickets", "score", "train", "write_report",
+    "AnalysisLine", "CandidateScores", "Item", "Judge", "Judgement", "LLMJudge", "Ranker", "Ranking", "ReplyBank",
+    "Ticket", "analyze", "compare", "export", "load", "rank", "read_replies", "read_tickets", "score", "train",
+    "write_report",
 ]  # fmt: skip
 
 

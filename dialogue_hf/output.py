@@ -20,7 +20,7 @@ _MODEL_FILE = re.compile(
 
 @contextmanager
 def writing_in(folder: str | Path) -> Iterator[None]:
-    """Blame the folder, and not a draft that the user never named, for a file that cannot be made in it."""
+    """Turn a permission error in the block into one that names the folder, and not a temporary file."""
     try:
         yield
     except OSError as error:

@@ -51,7 +51,7 @@ class RunFacts:
 
 
 def measure_name(key: str) -> str:
-    """`R@1`, `R@1, safe answers`, `JSD` or `NMD A`."""
+    """Return a measure's key as a title, such as `R@1, safe answers` or `NMD A`."""
     metric, _, criterion = key.partition("_")
     if metric in ("safe", "other"):
         return f"{measure_name(criterion)}, {metric} answers"
@@ -146,5 +146,5 @@ def render_card(pipe: Any, name: str, facts: RunFacts) -> str:
 
 
 def endpoint_files() -> dict[str, str]:
-    """What Inference Endpoints needs beside the model."""
+    """Return, by name, the files that Inference Endpoints needs beside the model."""
     return {"handler.py": (HERE / "handler.py").read_text(encoding="utf-8"), "requirements.txt": MODEL_REQUIREMENTS}

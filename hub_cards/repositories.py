@@ -119,7 +119,7 @@ def metric_repositories(owner: str) -> list[Repository]:
 
 
 def _source_files() -> dict[str, Path | bytes]:
-    """The library's files. They are found by name, because this package lies below the library."""
+    """Return the library's files by path. They are found by name, because this package may not import the library."""
     files: dict[str, Path | bytes] = {"dialogue_moved.py": Path(dialogue_moved.__file__)}
     for package in ("dialogue_common", "irrgn_hf", "dialogue_bert_hf", "hub_cards", "dialogue_hf"):
         folder = Path(str(resources.files(package)))

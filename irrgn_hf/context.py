@@ -34,7 +34,7 @@ def _texts(value: Any, depth: int = 4) -> list[str | None]:
 
 
 def read_background(fields: Mapping[str, Any]) -> Background:
-    """`system` is where Anthropic's requests and ShareGPT keep the instructions. A preference pair may repeat them."""
+    """Return a record's `context`, and its distinct instructions: its system messages and any `system` field."""
     chats = [fields[key] for key in (*MESSAGE_LISTS, "prompt", "chosen") if is_list(fields.get(key))]
     system = _texts([fields.get("system"), *(turn for chat in chats for turn in chat if is_instruction(turn))])
     passages = _texts(fields.get("context", ""))

@@ -17,7 +17,7 @@ IDLE_OPTIONS = ("sentences", "X", "show_progress_bar", "apply_softmax", "device"
 
 
 def _reply(document: Any) -> Any:
-    """A reply is text or, as TRL gives a completion, the messages whose last one holds it."""
+    """Return a document's text. For a list of messages, as TRL gives a completion, that is the last one's."""
     message = document[-1] if is_list(document) and len(document) else document
     return turn_text(message, "a reply") if isinstance(message, Mapping) else message
 

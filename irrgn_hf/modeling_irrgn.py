@@ -124,7 +124,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     head_class: Any = IRRGNHead
 
     def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """A config in the `separate` layout gives a `ReplyBankModel`, whose checkpoints have this model type."""
+        """Return a `ReplyBankModel` for the `separate` layout, whose checkpoints have this model type too."""
         from .modeling_reply_bank import with_reply_bank  # it subclasses this class
 
         return super().__new__(with_reply_bank(cls) if getattr(config, "layout", None) == "separate" else cls)
@@ -174,7 +174,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
         return self.encoder(**rows | {"attention_mask": mask}).last_hidden_state
 
     def _additive(self, visible: Tensor) -> Tensor:
-        """An additive mask suits both the eager and the SDPA attention. Autocast may lower it to half precision."""
+        """Return a boolean mask as an additive one, which suits eager and SDPA attention and is finite in float16."""
         return (~visible[:, None]).to(self.dtype) * (torch.finfo(torch.float16).min / 2)
 
     @staticmethod

@@ -24,7 +24,7 @@ def item_files(folder: Path) -> list[Path]:
 
 
 def bare_text(turns: Sequence[str]) -> str:
-    """The turns without case, spacing and punctuation, in which copies of a corpus differ."""
+    """Return the turns' text without case, spacing and punctuation, in which copies of a corpus differ."""
     return re.sub(r"\W+", "", "".join(turns).lower())
 
 

@@ -12,7 +12,7 @@ OVERLAP_SIZE = 8
 
 
 def _measures(options: Sequence[Set[Any]]) -> list[list[float]]:
-    """For each option: how common its parts are, those that it alone has, the common ones it lacks, and its size."""
+    """Return for each option how common its parts are, how many are unique, the common ones it lacks, and its size."""
     counts, others = Counter(part for option in options for part in option), max(1, len(options) - 1)
     common = {part for part, count in counts.items() if 2 * count >= len(options)}
     return [

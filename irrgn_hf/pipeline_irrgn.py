@@ -57,7 +57,7 @@ def sorted_candidates(
 
 @cache
 def _takes_output_fit(model_class: Any) -> bool:
-    """A subclass's `forward` may lack that argument."""
+    """Whether the class's `forward` takes `output_fit`, as a subclass's may not."""
     parameters = inspect.signature(model_class.forward).parameters.values()
     return any(each.name == "output_fit" or each.kind == each.VAR_KEYWORD for each in parameters)
 

@@ -10,12 +10,14 @@ _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
 os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
 os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
 os.environ.update(HF_HUB_DISABLE_XET="1")
-os.environ.pop("HF_TOKEN", None)
+for secret in ("HF_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    os.environ.pop(secret, None)
 
 import pytest  # noqa: E402
 from helpdesk_logs import BANK, logs  # noqa: E402
 from huggingface_hub import constants  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from llm_server import KEY, LLMServer  # noqa: E402
 from loopback_hub import TOKEN, LoopbackHub  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, ROOT, make_model, save_encoder  # noqa: E402
@@ -98,6 +100,16 @@ def hub(monkeypatch):
         )
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def llm(monkeypatch):
+    with LLMServer() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield server
         server.shutdown()
 

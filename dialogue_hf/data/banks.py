@@ -22,7 +22,7 @@ _SLOT = re.compile(r"\{\{[^{}]{1,80}\}\}|\{[\w.:]{1,80}\}")
 
 
 def reply_key(text: str) -> str:
-    """What copies of a reply have in common, whatever their case and spacing."""
+    """Return a reply's text without case and spacing, by which its copies are found."""
     return single_spaced(text).casefold().replace("’", "'")
 
 

@@ -61,7 +61,10 @@ class ExportColumns:
 
     @classmethod
     def find(cls, table: Table, options: TicketOptions) -> Self:
-        """A wrong guess would pass unnoticed, so two likely columns need the flag."""
+        """Return the export's columns.
+
+        Two likely ones for a role are an error, as a wrong guess would pass unnoticed.
+        """
         header, at = table.header, table.required_column
         ids, senders, sides, texts = _names(header, options)
         if len(rivals := [name for name in texts if name in COLUMN_NAMES["text"]]) > 1:

@@ -103,7 +103,7 @@ class ExportReader:
             yield self.row_count, row.line, row.cells, row.fault
 
     def _find_varying_columns(self, runs: DiskSort[list[Numbered]]) -> int:
-        """A column such as `type` says something of a message only if it differs within a ticket. Count the tickets."""
+        """Note the columns that differ within a ticket, and so describe messages. Return the number of tickets."""
         columns, count = self.columns, 0
         doubtful = {*columns.sides, *columns.kinds.values(), *(index for each in columns.times for index in each)}
         for group in runs.groups():
@@ -130,7 +130,7 @@ class ExportReader:
         yield batch
 
     def _side_of(self, names: tuple[str, ...], marks: tuple[str, ...]) -> str | None:
-        """A flag decides, then a column of roles, then one such as `direction`, then a name that is a side."""
+        """Return a row's side: by an option, else a column of roles, else one such as `direction`, else the name."""
         header, columns, senders = self.table.header, self.columns, self.senders
         flagged = [senders.known(name, True) for name in names]
         roles: list[str | None] = []
@@ -192,7 +192,7 @@ class ExportReader:
         return messages
 
     def _check_both_sides_speak(self) -> None:
-        """Two names for one side, and none for the other, are a sender taken for the wrong side."""
+        """Refuse an export in which one side has several names and the other none, and warn if just one side speaks."""
         speakers = [(name, side) for side, names in self.speakers.items() for name in names]
         if not self.unknown and (found := one_sided(speakers)):
             names, cause = found

@@ -33,7 +33,7 @@ def cell_text(value: Any) -> str:
 
 
 def flat_cells(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """`{"author": {"type": "admin"}}` has the column `author.type`."""
+    """Return a nested record as cells, so that `{"author": {"type": "admin"}}` has the column `author.type`."""
     for name, value in record.items():
         if isinstance(value, Mapping):
             yield from ((f"{name}.{key}", cell_text(inner)) for key, inner in value.items())
@@ -42,7 +42,7 @@ def flat_cells(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def table_of_records(name: str, records: Iterable[Record]) -> Table:
-    """Any record may add a column, so the rows wait on disk until all are read."""
+    """Return records as a table. Any record may add a column, so the rows wait on disk until all are read."""
     titles: dict[str, Any] = {}
     units: dict[str, None] = {}
 

@@ -22,7 +22,8 @@ def add_flags(parser: Any, options: Any) -> None:
             ((int | None,), {"metavar": "N", "type": int}),
             ((float | None,), {"metavar": "P", "type": float}),
         ]
-        shape = next((shape for kinds, shape in shapes if item.type in kinds), {"metavar": "NAME"})
+        metavar = {"llm_url": "URL", "policy": "FILE"}.get(item.name, "NAME")
+        shape = next((shape for kinds, shape in shapes if item.type in kinds), {"metavar": metavar})
         parser.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
 
 
@@ -39,6 +40,39 @@ class RankOptions:
             raise ValueError(f"`threshold=` is {self.threshold}. Use a probability from 0 to 1, such as 0.5.")
         if isinstance(self.max_context_length, int) and self.max_context_length < 1:
             raise ValueError(f"`max_context_length=` is {self.max_context_length}. Use 1 or more.")
+
+
+@dataclass
+class LLMOptions:
+    """A language model as judge. Without `llm`, no ticket leaves the machine."""
+
+    llm: str | None = flag("Send the tickets to this model, at an OpenAI-compatible server.")
+    llm_url: str | None = flag("That server, such as http://localhost:8080/v1. Default: OPENAI_BASE_URL, or OpenAI.")
+    llm_limit: int | None = flag("Send only so many: for analyze the riskiest, for train varied ones (default 500).")
+    llm_concurrency: int | None = flag("The most requests at once. Default: 4.")
+    policy: str | None = flag("A text file of your rules. It adds the check broke_policy.")
+
+    def __post_init__(self) -> None:
+        if self.llm is None and (given := [name for name, value in vars(self).items() if value is not None]):
+            raise ValueError(f"`{given[0]}=` is for a language model. Name one with `llm=`.")
+        for name in ("llm_limit", "llm_concurrency"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise ValueError(f"`{name}=` is {value}. Use 1 or more.")
+
+
+@dataclass
+class OutcomeOptions:
+    """Which tickets failed, for scoring `analyze`'s lines. By default, those rated below the scale's middle."""
+
+    outcome_column: str | None = flag("The column that says how each ticket ended. Default: its rating.")
+    failed_values: list[str] | None = flag("The values of that column, or the ratings, that mean failure.")
+    threshold: float | None = flag("The risk from which a ticket counts as found. Default: 0.5.")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.failed_values, list | tuple | None):
+            self.failed_values = [self.failed_values]
+        if not 0 <= (self.threshold or 0) <= 1:
+            raise ValueError(f"`threshold=` is {self.threshold}. Use a probability from 0 to 1, such as 0.5.")
 
 
 @dataclass

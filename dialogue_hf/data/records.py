@@ -48,6 +48,9 @@ class RecordFields(dict[str, Any]):
         super().__init__(*args, **kwargs)
         self.parsed: dict[Any, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "parsed": {}}  # its keys are functions, which cannot be pickled
+
 
 @dataclass
 class Record:

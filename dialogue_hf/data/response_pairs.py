@@ -32,7 +32,7 @@ def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str | None, l
 
 
 def read_label_first(path: str | Path, encoding: str) -> Iterator[Record]:
-    """Neighbouring lines with the same turns are one record. Unless just one of them is right, it has grades."""
+    """Yield a record for each run of lines with the same turns, with a `label` if one is right, else `grades`."""
     name = source_name(path)
     with open_text(path, encoding) as text:
         lines = ((number, line) for number, line in enumerate(text_lines(text, name), 1) if line.strip())

@@ -48,7 +48,7 @@ def unknown_senders(names: list[str]) -> str:
 
 
 def one_sided(sides: Iterable[tuple[str, str]]) -> tuple[list[str], str] | None:
-    """If only one side speaks among these (sender, side) pairs, return its senders and what to say of that."""
+    """If only one side speaks among these (sender, side) pairs, return its senders and a message about it."""
     speaking = {(sender_key(name), side): name for name, side in sides if side in ("customer", "helpdesk")}
     if len(found := {side for _, side in speaking}) != 1:
         return None

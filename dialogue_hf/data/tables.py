@@ -139,7 +139,7 @@ def _cells(lines: Iterator[str], separator: str, offset: int, name: str) -> Iter
 
 
 def _is_data(cells: list[str], header: list[str]) -> bool:
-    """Files that were joined repeat their header."""
+    """Whether a row is data, and not the repeated header of a file that was joined on."""
     return cells[0][:1].isdigit() != header[0][:1].isdigit() or any(
         column_key(cell[:1000]) != name[:1000] for cell, name in zip(cells, header, strict=True)
     )

@@ -27,13 +27,13 @@ _PARTICLES = {"de", "da", "van", "von", "der", "den", "la", "del", "bin", "al", 
 
 
 def _side_in(name: str) -> str | None:
-    """`Agent Maria` and `Visitor 5521` are known by their first word, unless another word names the other side."""
+    """Return the side of a name such as `Agent Maria` by its first word, unless another word names the other side."""
     sides = [SIDES.get(sender_key(part)) for part in name.split()]
     return sides[0] if len(set(sides) - {None}) == 1 else None
 
 
 def _is_detail(label: str) -> bool:
-    """`Order number` and `User ID` are, and `Tom Price` is not."""
+    """Whether a label before a colon is a detail, such as `Order number`, and not a sender, such as `Tom Price`."""
     words = re.sub(r"\(.*\)$", "", label).split()
     found = [word.strip(".#").casefold() in _DETAIL_WORDS for word in words]
     return any(found) and (found[0] or sender_key(words[0]) in SIDES or not label.istitle())

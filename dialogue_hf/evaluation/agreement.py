@@ -12,14 +12,14 @@ Measure = Callable[[np.ndarray, np.ndarray], float]
 
 
 def rank_correlation(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Spearman's. A prediction that never varies tells nothing apart, and gets 0."""
+    """Return Spearman's correlation, which is 0 for a prediction that never varies."""
     if not np.ptp(truth):
         return np.nan
     return float(np.corrcoef(stats.rankdata([truth, predicted], axis=1))[0, 1]) if np.ptp(predicted) else 0.0
 
 
 def auc(positive: np.ndarray, scores: np.ndarray) -> float:
-    """The chance that a positive row has a higher score than another row. A tie counts half."""
+    """Return the probability that a positive row has a higher score than a negative one. A tie counts half."""
     count, others = int(positive.sum()), int((~positive).sum())
     if not (count and others):
         return np.nan

@@ -50,7 +50,7 @@ def _grades(record: Any) -> list[float]:
 
 
 def _pooled_auc(entries: list[Record], grades: list[list[float]]) -> Scores:
-    """How well `fit` tells right from wrong replies across all records. It is one value, and no item's."""
+    """Return the AUC of `fit` over all records' candidates as one value, or nothing if the run has no `fit`."""
     fits: list[Any] = [entry.read(option_fits) for entry in entries]
     right = np.concatenate(grades) > 0
     return {} if None in fits or right.all() else {"auc": np.array([auc(right, np.concatenate(fits))])}
@@ -109,8 +109,20 @@ def item_scores_of(
     sources: Sequence[Source], gold: Source, alpha: float = 0.5, scale: Sequence[int] | None = None, **reading: Any
 ) -> list[Scores]:
     """Score each run against the gold. All runs get the same measures over the same items."""
+    return scores_of_runs(
+        [(source_name(source), read_run(source)) for source in sources], gold, alpha, scale, **reading
+    )
+
+
+def scores_of_runs(
+    runs: list[tuple[str, list[Record]]],
+    gold: Source,
+    alpha: float = 0.5,
+    scale: Sequence[int] | None = None,
+    **reading: Any,
+) -> list[Scores]:
+    """As `item_scores_of`, for runs that are already read, each with its name."""
     options = LabelledTicketOptions(**reading)
-    runs = [(source_name(source), read_run(source)) for source in sources]
     kinds = {run[0].read(is_ranking) for _, run in runs}
     if len(kinds) > 1:
         raise ValueError("Some runs are rankings and some are DialEval submissions. Give runs of one kind.")

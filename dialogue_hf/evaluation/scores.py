@@ -1,23 +1,40 @@
 """A run's official scores, and several runs' intervals and significance."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from ..data.records import Source, is_path
-from .run_scores import Scores, item_scores_of
+from ..data.options import OutcomeOptions
+from ..data.records import Source, is_path, source_name
+from ..data.submitted import read_run
+from .outcomes import is_analysis, score_outcomes
+from .run_scores import Scores, item_scores_of, scores_of_runs
 from .significance import interval, tukey_hsd
 
 
 def score(run: Source, gold: Source, **options: Any) -> dict[str, Any]:
     """Return a run's scores: R@1, R@2, MRR, MAP, nDCG and AUC for rankings, and DialEval's for a submission.
 
-    `options` are `alpha`, `scale`, and those of `read_tickets` for the gold.
+    For `analyze`'s lines, it is how well their risk finds the tickets that failed. `options` are `alpha`, `scale`,
+    `outcome_column`, `failed_values`, `threshold`, and those of `read_tickets` for the gold.
     """
-    (scores,) = item_scores_of([run], gold, **options)
-    return official_means(scores)
+    scores = scores_of(run, gold, **options)
+    return scores if "failed" in scores else official_means(scores)
+
+
+def scores_of(run: Source, gold: Source, alpha: float = 0.5, **options: Any) -> dict[str, Any]:
+    """Return `score_outcomes` for `analyze`'s lines, and for any other run each item's `Scores`."""
+    outcomes = {item.name: options.pop(item.name, None) for item in fields(OutcomeOptions)}
+    records = read_run(run)
+    if records[0].read(is_analysis):
+        return score_outcomes(records, gold, OutcomeOptions(**outcomes), **options)
+    if given := [name for name, value in outcomes.items() if value is not None]:
+        raise ValueError(f"`{given[0]}=` is for lines of `analyze` with a risk, which {source_name(run)} is not.")
+    (scores,) = scores_of_runs([(source_name(run), records)], gold, alpha, **options)
+    return scores
 
 
 def official_means(scores: Scores) -> dict[str, Any]:
@@ -64,13 +81,13 @@ def compare(
 
 
 def _to_compare(runs: Sequence[Scores]) -> list[str]:
-    """The AUC is no mean over items. With one right reply each, MAP and nDCG say nothing that MRR does not."""
+    """Return the measures to test: not the AUC, which is no mean over items, nor MAP and nDCG if they equal MRR."""
     is_single = all("map" in run and np.allclose(run["map"], run["mrr"]) for run in runs)
     return [key for key in runs[0] if key != "auc" and not (is_single and key in ("map", "ndcg"))]
 
 
 def _compare(names: list[str], systems: Sequence[np.ndarray], resamples: int, seed: int) -> dict[str, Any]:
-    """A system's scores are (seeds, items)."""
+    """Return one measure's means, intervals and p-values, from each system's (seeds, items) scores."""
     runs = [scores.mean(0) for scores in systems]
     means = [float(scores.mean()) for scores in runs]
     tests = tukey_hsd(runs, resamples, seed) if len(runs) > 1 else {}

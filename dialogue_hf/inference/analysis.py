@@ -2,8 +2,10 @@
 
 import dataclasses
 import datetime
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,23 +14,26 @@ import py3langid
 
 from dialogue_bert_hf.dialogues import Dialogue
 
-from ..data.options import TicketOptions
+from ..data.disk_sort import DiskSort
+from ..data.journal import Journal
+from ..data.options import LLMOptions, TicketOptions
 from ..data.plain import plain_turns
 from ..data.records import Source
 from ..data.ticket import Ticket, read_turns
 from ..data.tickets import read_tickets
 from ..judges.check_files import CheckSpec
-from ..judges.interface import Judgement
+from ..judges.combined import CombinedJudge
+from ..judges.llm import LLMJudge
 from ..notices import logger
 from ..output import model_files
-from .journal import Journal
-from .judging import choose_judges
+from .judging import choose_judges, llm_judge
 from .loading import Model
-from .privacy import screened
+from .privacy import screened, screened_check
 from .results import Analysis, AnalysisLine
 from .runner import Runner
 
 READ_AHEAD = 100_000  # so many messages are checked before any work starts, and counted for the time left
+Judged = tuple[Ticket, dict[str, Any]]  # with its `Judgement`, and the name of its `judge` where that may differ
 
 
 @dataclass
@@ -42,12 +47,24 @@ class Analyzer:
     redact: bool = False
     text: bool = True
     tempered: bool = False  # for a DialEval submission
+    llm: LLMOptions = field(default_factory=LLMOptions)
+    llm_cache: Path | None = None
 
     def __post_init__(self) -> None:
         is_one = isinstance(self.models, str) or not isinstance(self.models, Iterable | None)
         self.models = [self.models] if is_one else list(self.models or ())
-        self.judge = choose_judges(self.runner, self.models, self.checks, self.language, self.tempered)
-        info = self.judge.info
+        self.second_judge: CombinedJudge | None = None  # for the riskiest tickets only
+        if self.llm.llm is None:
+            self.judge = choose_judges(self.runner, self.models, self.checks, self.language, self.tempered)
+        elif self.tempered:
+            raise ValueError("A DialEval submission (.json) has no place for checks. For lines, write .jsonl.")
+        elif self.llm.llm_limit:
+            self.judge = choose_judges(self.runner, self.models, None, self.language)
+            self.second_judge = CombinedJudge([llm_judge(self.llm, self.checks, self.llm_cache)])
+        else:
+            models = [*self.models, llm_judge(self.llm, self.checks, self.llm_cache)]
+            self.judge = choose_judges(self.runner, models, None, self.language)
+        info = CombinedJudge([self.judge, *filter(None, [self.second_judge])]).info
         self.run: dict[str, Any] = {
             "date": datetime.date.today().isoformat(),
             "models": info.models,
@@ -55,52 +72,99 @@ class Analyzer:
             "checks": {check.name: {"meaning": check.meaning, "risk": check.risk} for check in info.checks},
             "verdicts": info.verdicts,
         }
-        self._check_names: list[str] | None = None
+        self._takes_new_checks = True
 
-    def judgements(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[tuple[Ticket, Judgement]]:
+    def judgements(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[Judged]:
         """Yield each usable ticket with its judgement, in order. Those in the `journal` are not judged again."""
-        runner, info = self.runner, self.judge.info
-        usable = (ticket for ticket, _ in runner.usable(tickets, read_turns))
-        ahead, is_all = _read_ahead(usable)
-        remaining, size = chain(ahead, usable), info.batch_size
+        usable = (ticket for ticket, _ in self.runner.usable(tickets, read_turns))
+        judged = self._judged_by(self.judge, usable, journal)
+        if self.second_judge is None:
+            yield from judged
+            return
+        waiting = DiskSort(enumerate(judged))
+        by_risk = heapq.nlargest(self.llm.llm_limit or 0, enumerate(waiting), key=lambda entry: _risk(*entry[1]))
+        chosen = {place: ticket for place, (ticket, _) in by_risk}
+        second = dict(zip(chosen, self._judged_by(self.second_judge, iter(chosen.values())), strict=True))
+        for place, (ticket, first) in enumerate(waiting):
+            _, later = second.get(place, (ticket, first))
+            kept = {} if "error" in later else {key: first[key] for key in ("nuggets", "quality") if key in first}
+            yield ticket, kept | later
+
+    def _judged_by(
+        self, judge: CombinedJudge, tickets: Iterator[Ticket], journal: Path | None = None
+    ) -> Iterator[Judged]:
+        runner, info, (ahead, is_all) = self.runner, judge.info, _read_ahead(tickets)
+        remaining, size = chain(ahead, tickets), info.batch_size
         files = [(path, path.stat().st_mtime_ns) for path in sorted(model_files(self.models))]
-        saved = Journal(journal, [info.models, files, info.checks, self.tempered, runner.precision])
+        saved = Journal(
+            None if info.is_remote else journal, [info.models, files, info.checks, self.tempered, runner.precision]
+        )
+        signature = {"judge": info.models[-1]} if info.is_remote or self.second_judge else {}
         if resumed := sum(_key(saved, ticket) in saved.earlier for ticket in ahead if saved.earlier):
             logger.info(f"Resuming: {resumed:,} tickets were done in an earlier run.")
-        with runner.progress("tickets", len(ahead) if is_all else None, resumed) as progress:
+        with runner.progress("tickets", len(ahead) if is_all else None, resumed) as progress, _counting_tokens(judge):
             while window := list(islice(remaining, size * runner.processes)):
                 keys = [_key(saved, ticket) for ticket in window]
                 places = [place for place, key in enumerate(keys) if key not in saved.earlier]
                 batches = [[n for n, p in enumerate(places) if p // size == each] for each in range(runner.processes)]
-                results = runner.share([window[place] for place in places], batches, self.judge.judge, progress)
-                new = dict(zip(places, results, strict=True))
+                given = [screened(window[place], self.redact and info.is_remote, True) for place in places]
+                new = dict(zip(places, runner.share(given, batches, judge.judge, progress), strict=True))
                 saved.add({} if runner.rank else {keys[place]: result for place, result in new.items()})
-                yield from ((ticket, new.get(n) or saved.earlier[keys[n]]) for n, ticket in enumerate(window))
+                for place, ticket in enumerate(window):
+                    yield ticket, (new.get(place) or saved.earlier[keys[place]]) | signature
 
     def analyses(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[tuple[Analysis, Ticket]]:
         """Yield each ticket's analysis, in order, and the ticket as it may be shown."""
-        done = cut = 0
+        done = cut = self.failures = 0
         for ticket, judgement in self.judgements(tickets, journal):
-            shown, results = screened(ticket, self.redact, self.text), dict[str, Any](judgement)
-            if "checks" in results:
-                results["checks"] = self._shown_checks(ticket, results["checks"])
-            done, cut = done + 1, cut + results["truncated"]
-            about = {name: getattr(shown, name) for name in ("date", "fields", "source", "titles")}
-            language = _language_of(ticket.dialogue)
-            yield Analysis(ticket.id, plain_turns(shown), **results, **about, language=language, run=self.run), shown
+            done, cut, self.failures = done + 1, cut + judgement["truncated"], self.failures + ("error" in judgement)
+            yield self.analysis(ticket, judgement)
         if cut:
             logger.info(f"{cut} of {done} records were cut to fit the model's length limit.")
+        if self.failures:
+            logger.warning(
+                f"{self.failures:,} of {done:,} tickets could not be judged. Each has an `error`, and no risk."
+            )
+
+    def analysis(self, ticket: Ticket, judgement: dict[str, Any]) -> tuple[Analysis, Ticket]:
+        shown, results = screened(ticket, self.redact, self.text), dict(judgement)
+        if "checks" in results:
+            results["checks"] = self._shown_checks(ticket, results["checks"])
+        about = {name: getattr(shown, name) for name in ("date", "fields", "source", "titles")}
+        language = _language_of(ticket.dialogue)
+        return Analysis(ticket.id, plain_turns(shown), **results, **about, language=language, run=self.run), shown
 
     def _shown_checks(self, ticket: Ticket, results: dict[str, Any]) -> dict[str, Any]:
         """Put the checks in the run's order. A user's judge declares its own by giving them for the first ticket."""
-        if self._check_names is None:
-            self.run["checks"] |= {
-                name: {"meaning": "", "risk": 0.0} for name in results if name not in self.run["checks"]
-            }
-            self._check_names = list(self.run["checks"])
-        if differing := results.keys() ^ set(self._check_names):
-            raise ticket.error(f"only some tickets were given the check {min(differing)!r}. Give all the same checks.")
-        return {name: {"score": results[name]["score"], "turn": results[name]["turn"]} for name in self._check_names}
+        if new := [name for name in results if name not in self.run["checks"]]:
+            if not self._takes_new_checks:
+                raise ticket.error(
+                    f"it was given the check {new[0]!r}, and the first ticket was not. Give all the same."
+                )
+            self.run["checks"] |= {name: {"meaning": "", "risk": 0.0} for name in new}
+        self._takes_new_checks = False
+        return {
+            name: screened_check(results[name], self.redact, self.text)
+            for name in self.run["checks"]
+            if name in results
+        }
+
+
+def _risk(ticket: Ticket, judgement: dict[str, Any]) -> float:
+    if "risk" not in judgement and "error" not in judgement:
+        raise ValueError("`llm_limit=` needs a local model that gives a risk. Add the model support, or give none.")
+    return float(judgement.get("risk", 1))
+
+
+@contextmanager
+def _counting_tokens(judge: CombinedJudge) -> Iterator[None]:
+    """Log what each language model has cost, also when the run is stopped."""
+    try:
+        yield
+    finally:
+        for each in judge.judges:
+            if isinstance(each, LLMJudge) and (usage := each.usage):
+                logger.info(usage)
 
 
 def _key(journal: Journal, ticket: Ticket) -> str:
@@ -135,8 +199,8 @@ def split_options(options: dict[str, Any], *kinds: Any) -> list[dict[str, Any]]:
 
 def prepare(source: Source, **options: Any) -> tuple[Analyzer, Iterator[Ticket]]:
     """Return the analyzer and the tickets that these options of `analyze` describe."""
-    running, reading, analysing = split_options(options, Runner, TicketOptions, Analyzer)
-    runner = Runner(source, **running)
+    running, reading, asking, analysing = split_options(options, Runner, TicketOptions, LLMOptions, Analyzer)
+    runner, analysing["llm"] = Runner(source, **running), LLMOptions(**asking)
     return Analyzer(runner, **analysing), read_tickets(source, TicketOptions(**reading), runner.allow_empty)
 
 
@@ -150,7 +214,7 @@ def analyze(
         checks: `"default"`, a YAML file, `{name: sentence}`, or a list of these. Without models or checks, the
             built-in checks run.
         details: Give the turns and the run too where there are only models.
-        options: The command's flags, such as `language="de"`, `redact=True`, `text=False` or `helpdesk_senders=[...]`.
+        options: The command's flags, such as `language="de"`, `redact=True`, `llm="NAME"` or `helpdesk_senders=[...]`.
     """
     analyzer, tickets = prepare(source, models=models, checks=checks, **options)
     return [analysis.to_line(details) for analysis, _ in analyzer.analyses(tickets)]

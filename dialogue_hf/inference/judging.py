@@ -3,13 +3,17 @@
 import copy
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from dialogue_bert_hf.checks import Check
 
+from ..data.options import LLMOptions
 from ..judges.check_files import DEFAULT, ZERO_SHOT, CheckSpec, has_default, is_zero_shot, read_checks
 from ..judges.combined import CombinedJudge
 from ..judges.dialogue_bert import DialogueBertJudge
 from ..judges.interface import Judge, info_of
+from ..judges.llm import LLMJudge
 from ..judges.zero_shot import ZeroShotJudge
 from ..notices import logger
 from ..pretrained.adapters import SUPPORT
@@ -59,3 +63,8 @@ def choose_judges(
             "None of these checks counts toward the risk, which is therefore 0. Give one `risk: 1` to count."
         )
     return CombinedJudge(judges)
+
+
+def llm_judge(options: LLMOptions, checks: CheckSpec, cache: Path | None = None) -> LLMJudge:
+    given: dict[str, Any] = {"concurrency": options.llm_concurrency} if options.llm_concurrency else {}
+    return LLMJudge(str(options.llm), options.llm_url, checks=checks, policy=options.policy, cache=cache, **given)

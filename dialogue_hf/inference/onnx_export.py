@@ -98,7 +98,7 @@ def _write_graphs(pipe: Any, batch: dict[str, Tensor], folder: Path) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser warn about matters that a user cannot act on."""
+    """Silence the exporter's and the quantiser's warnings, on which a user cannot act."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 PRECISIONS = ("fp32", "auto", "bf16", "fp16", "int8")
-# The encoders whose accuracy in int8 has been measured: see docs/speed.md.
+# The encoders whose accuracy in int8 has been measured: see docs/results.md.
 INT8_FAMILIES = ("bert", "deberta-v2", "distilbert")
 # Without VNNI, x86 adds two products in 16 bits, which 8 bits of weight could overflow.
 WEIGHT_STEPS = {True: 127, False: 63}

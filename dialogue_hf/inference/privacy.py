@@ -1,7 +1,8 @@
-"""Taking customers' words out of a ticket, after it has been analysed."""
+"""Taking customers' words out of a ticket, before it is shown or sent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from ..data.columns import holds_prose
 from ..data.redaction import redact
@@ -41,3 +42,9 @@ def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
     turns = [{**turn, "utterances": list(map(text, turn["utterances"]))} for turn in ticket.data["turns"]]
     fields = {title: cell(title, value) for title, value in ticket.fields.items()}
     return replace(ticket, data={"id": ticket.own_id, "turns": turns}, messages=messages, fields=fields)
+
+
+def screened_check(result: Mapping[str, Any], redacted: bool, with_text: bool) -> dict[str, Any]:
+    """Return a check's result for output. Its reason may quote the ticket, and so is treated like the ticket's text."""
+    reason = {"reason": (redact if redacted else str)(result["reason"])} if with_text and "reason" in result else {}
+    return {"score": result["score"], "turn": result["turn"], **reason}

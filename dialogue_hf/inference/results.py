@@ -18,6 +18,8 @@ class AnalysisLine(TypedDict):
 
     id: str | int | float
     truncated: bool
+    error: NotRequired[str]
+    judge: NotRequired[str]
     risk: NotRequired[float]
     checks: NotRequired[dict[str, CheckResult]]
     nuggets: NotRequired[list[Nugget]]
@@ -52,6 +54,8 @@ class Analysis:
     source: str | None = None
     run: dict[str, Any] = field(default_factory=dict)  # its date, models and checks: the same for all its tickets
     titles: list[str] = field(default_factory=list)  # the export's columns
+    error: str | None = None  # why it could not be judged
+    judge: str | None = None  # which one scored it, in a run with a language model
 
     @property
     def standing(self) -> float:
@@ -61,8 +65,21 @@ class Analysis:
 
     def to_line(self, details: bool = False) -> Any:
         """Return an `AnalysisLine`. Without checks or `details`, it holds only the results, and no text."""
-        names = ["id", "risk", "checks", *COMPACT[1:], "date", "language", "fields", "turns", "source", "run"]
-        chosen = names if details or self.checks is not None else COMPACT
+        names = [
+            "id",
+            "judge",
+            "error",
+            "risk",
+            "checks",
+            *COMPACT[1:],
+            "date",
+            "language",
+            "fields",
+            "turns",
+            "source",
+            "run",
+        ]
+        chosen = names if details or self.error or self.checks is not None else COMPACT
         line = Line({name: getattr(self, name) for name in chosen if getattr(self, name) is not None})
         line.left_out = {name: getattr(self, name) for name in names if name not in chosen}
         return line
@@ -72,7 +89,7 @@ class Analysis:
         if (
             not isinstance(line, Mapping)
             or "id" not in line
-            or line.keys().isdisjoint(("checks", "nuggets", "quality"))
+            or line.keys().isdisjoint(("checks", "nuggets", "quality", "error"))
         ):
             raise ValueError(f"{line!r:.80} is no result of analyze. Give what `analyze` returned or wrote.")
         given = {**getattr(line, "left_out", {}), **line}

@@ -50,7 +50,7 @@ class Runner:
     def open_output(
         self, path: Any, models: Sequence[Model] = (), others: Iterable[str] = ()
     ) -> AbstractContextManager[TextIO]:
-        """The first process writes the results, and never over the source, a model or `others`."""
+        """Open the output in the first process, and a null file in the others. Refuse a path that is an input."""
         inputs: list[Any] = [*paths_of(self.source), *model_files(models), *others]
         return open_output(os.devnull if self.rank else path, inputs)
 

@@ -76,7 +76,10 @@ class ReplyBank(ReplyIndex):
         return {"id": ticket.id, **self.suggest_for([ticket.read(context_of)], top_k)[0]}
 
     def _read(self, dialogue: Any) -> Record:
-        """A live chat comes again with each turn, so each kind of change to it is logged only once."""
+        """Return a dialogue as a ticket.
+
+        Each kind of change is logged once, as a live chat comes again with each turn.
+        """
         ticket, changes = read_context(dialogue, self.options)
         log_changes("The dialogue", Counter({kind: n for kind, n in changes.items() if kind not in self._logged}))
         self._logged.update(+changes)

@@ -1,5 +1,10 @@
-# The built-in checks for English. Copy this file, change it, and give it to `dialogue-hf analyze` as --checks FILE.
-# A check can be as short as `rude: The agent is rude.` docs/checks.md describes every field.
+# The zero-shot checks for English. Copy this file, change it, and give it to `dialogue-hf analyze` as --checks FILE.
+# A check can be as short as `rude: The agent is rude.` docs/files.md describes every field.
+#
+# The small classifier screens every turn, at a quarter of the large one's cost, and the large one, which raises far
+# fewer false alarms, reads those that it suspects. The sentences and weights were chosen on model-labelled data: 95
+# chats of the WMT 2024 chat task, the bundled sample, and 54 single messages. So the scores are not calibrated.
+# Some of these classifiers were trained on data with non-commercial terms: see their cards.
 
 unresolved:
   meaning: The conversation ends without the customer getting what they needed.

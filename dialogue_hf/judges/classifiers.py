@@ -149,7 +149,7 @@ class CheckScorer:
         return Finding(check.bias + sum(total) + sum(shares.values()), max(shares, key=shares.__getitem__), turns)
 
     def _locate(self, check: Check, dialogues: Sequence[Dialogue], spans: list[range], findings: list[Finding]) -> None:
-        """Where only windows were judged, put the weightiest signal to each turn of the strongest window."""
+        """Set the turn of each finding that has only a window, by scoring that window's turns with the main signal."""
         signal = max(check.signals, key=lambda signal: (signal.about not in SENDERS, abs(signal.weight)))
         passages = [
             list(self._pieces(signal, dialogue, span, named=True)) if finding.turn is None and span else []

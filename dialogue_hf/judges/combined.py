@@ -39,6 +39,7 @@ class CombinedJudge:
             checks=list({check.name: check for info in self.infos for check in info.checks}.values()),
             language=next(filter(None, (info.language for info in reversed(self.infos))), None),
             verdicts={kind: verdict for info in self.infos for kind, verdict in info.verdicts.items()},
+            is_remote=any(info.is_remote for info in self.infos),
             batch_size=min(info.batch_size for info in self.infos),
         )
 
@@ -57,6 +58,8 @@ class CombinedJudge:
         return judgements
 
     def _merged(self, parts: Sequence[Any]) -> Judgement:
+        if errors := [part["error"] for part in parts if "error" in part]:
+            return {"error": " ".join(map(str, errors)), "truncated": False}
         merged: Any = {key: value for part in parts for key, value in part.items()}
         merged["truncated"] = any(part.get("truncated") for part in parts)
         if "risk" in merged or "checks" in merged:

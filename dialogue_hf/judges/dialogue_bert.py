@@ -23,7 +23,7 @@ def _card_language(folder: str) -> str | None:
 
 
 def _remove_temperature(judgement: Any, temperature: float) -> None:
-    """A fitted temperature sharpens the probabilities to suit DialEval's distances, and so overstates certainty."""
+    """Undo a fitted temperature in place. It suits DialEval's distances, but overstates the model's certainty."""
     for entry in (*judgement.get("nuggets", ()), *judgement.get("quality", {}).values()):
         weights = {name: p**temperature for name, p in entry["probabilities"].items()}
         entry["probabilities"] = {name: weight / sum(weights.values()) for name, weight in weights.items()}

@@ -12,6 +12,7 @@ from ..data.ticket import Ticket
 class CheckResult(TypedDict):
     score: float  # from 0 to 1
     turn: NotRequired[int | None]  # the one that supports it most, from 0
+    reason: NotRequired[str]  # one sentence
     turn_scores: NotRequired[list[float | None]]  # extra labels for distillation, which no output holds
 
 
@@ -35,6 +36,7 @@ class Judgement(TypedDict, total=False):
     nuggets: list[Nugget]  # one for each turn
     quality: dict[str, Rating]
     truncated: bool
+    error: str  # why the ticket could not be judged, in place of all the others
 
 
 @runtime_checkable
@@ -53,6 +55,7 @@ class JudgeInfo:
     verdicts: dict[str, Any] = field(default_factory=dict)  # of training, by the kind of result
     config: Any = None  # a model's, which has its labels and scales
     batch_size: int = 64
+    is_remote: bool = False  # it sends tickets away, and keeps its own answers for resuming
 
 
 def info_of(judge: Judge) -> JudgeInfo:

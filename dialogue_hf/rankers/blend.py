@@ -57,7 +57,7 @@ class EchoDetector:
         return "".join(words) in self.whole or _sentences(reply) <= self.last_sentences or (is_reworded and not answers)
 
     def copied(self, reply: str) -> float:
-        """The share of a reply's word pairs that the dialogue has too. They raise its other signals for nothing."""
+        """Return the share of a reply's word pairs that the dialogue has too, which inflate its other signals."""
         pairs = list(pairwise(words_of(reply)))
         return sum(pair in self.bigrams for pair in pairs) / max(1, len(pairs))
 

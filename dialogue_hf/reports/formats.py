@@ -51,7 +51,7 @@ def as_cell(value: Any) -> Any:
 
 
 def _exported(cell: str) -> Any:
-    """A negative number in the export stays a number."""
+    """Return an export's cell, escaped against formulas unless it is a negative number."""
     return cell if cell[:1] == "-" and cell[1:].replace(".", "", 1).isdigit() else as_cell(cell)
 
 
@@ -78,12 +78,18 @@ def _write_table(stream: TextIO, own: list[str], rows: Iterable[tuple[Any, Row, 
 
 def _ticket_cells(item: Analysis) -> Row:
     row: Row = {"id": item.id, "risk": item.risk, "truncated": item.truncated, "source": item.source}
-    row.update(models=" ".join(item.run.get("models", ())), analysed_on=item.run.get("date"))
+    row.update(
+        models=" ".join(item.run.get("models", ())),
+        analysed_on=item.run.get("date"),
+        judge=item.judge,
+        error=item.error,
+    )
     for name, found in (item.checks or {}).items():
         row[f"check_{name}"], row[f"check_{name}_turn"] = (
             found["score"],
             None if found["turn"] is None else found["turn"] + 1,
         )
+        row[f"check_{name}_reason"] = found.get("reason")
     for name, result in (item.quality or {}).items():
         row[f"quality_{name}"] = result["expected"]
         row.update({f"p({name}={point})": p for point, p in result["probabilities"].items()})
@@ -102,7 +108,11 @@ def _score_columns(first: Analysis, configs: list[Any], run: Mapping[str, Any]) 
     if first.quality:
         scales = {name: rating["probabilities"] for name, rating in first.quality.items()}
     quality = [c for name in scales for c in (f"quality_{name}", *(f"p({name}={point})" for point in scales[name]))]
-    checks = [column for name in run.get("checks", ()) for column in (f"check_{name}", f"check_{name}_turn")]
+    has_reasons = bool(first.judge) or any("reason" in found for found in (first.checks or {}).values())
+    checks = [
+        f"check_{name}{part}" for name in run.get("checks", ()) for part in ("", "_turn", *["_reason"] * has_reasons)
+    ]
+    checks += ["judge", "error"] * bool(first.judge or first.error)
     return quality, ["risk"] * bool(checks or first.risk is not None) + checks + ["source", "models", "analysed_on"]
 
 
@@ -143,7 +153,11 @@ def write_tickets(stream: TextIO, results: Results, configs: list[Any], run: Any
 
     def row(item: Analysis) -> Row:
         found = [name for name, each in (item.checks or {}).items() if each["score"] >= FOUND]
-        about = {"needs_a_look": needs_a_look(item), "found": " ".join(found), "turns": len(item.turns)}
+        about = {
+            "needs_a_look": None if item.error else needs_a_look(item),
+            "found": " ".join(found),
+            "turns": len(item.turns),
+        }
         return {**_ticket_cells(item), **about, "first_message_on": item.date}
 
     first, results = _peek(results)

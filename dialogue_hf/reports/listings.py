@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from hub_cards.model_card import measure_name, plain
+from hub_cards.model_card import measure_name, plain, with_interval
 from irrgn_hf.mutual import leaderboard_line
 
 from ..evaluation.run_scores import Scores, direction
@@ -30,6 +30,16 @@ def score_lines(scores: Scores) -> Iterator[str]:
     for key, values in scores.items():
         basis = "all candidates" if key == "auc" else f"{len(values)} items"
         yield f"{measure_name(key):{width}}  {values.mean():.4f}  ({basis}, {direction(scores)})\n"
+
+
+def outcome_lines(scores: dict[str, Any]) -> Iterator[str]:
+    yield "{failed:,} of {tickets:,} tickets failed: they have {rule}.\n".format(**scores)
+    for system, score in scores["auc"].items():
+        yield f"  AUC of the {system:18}{with_interval(score)}\n"
+    precision, recall = ("none" if scores[key] is None else f"{scores[key]:.2f}" for key in ("precision", "recall"))
+    yield "From {threshold:g} on, {flagged:,} are flagged: precision {}, recall {}.\n".format(
+        precision, recall, **scores
+    )
 
 
 def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:

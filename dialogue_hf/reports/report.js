@@ -23,7 +23,9 @@ function make(tag, attributes, ...children) {
 
 const points = share => Math.floor(100 * share);  // down, so that 50 always means found
 const meter = share => make("i", {class: "meter", style: `width:${100 * share}%`});
-const isFound = (ticket, index) => ticket.checks[index][0] >= data.found;
+// A check is [score, turn, reason], or null where the ticket was not given it.
+const scoreOf = (ticket, index) => ticket.checks[index]?.[0] ?? -1;
+const isFound = (ticket, index) => scoreOf(ticket, index) >= data.found;
 const found = ticket => checks.map((_, index) => index).filter(index => isFound(ticket, index));
 const chip = index => make("span", {class: checks[index].bad ? "chip bad" : "chip", title: checks[index].meaning}, checks[index].title);
 const valueIn = (ticket, name) => Object.hasOwn(ticket.groups, name) ? ticket.groups[name] : "";
@@ -87,11 +89,12 @@ const filters = {all: ["All tickets", () => true]}, groupFilters = {all: ["All",
 const sorts = {worst: [hasRisk || criteria.length ? "Worst first" : "As in the file", () => 0]};
 if (hasRisk || criteria.length) {
   filters.look = ["Need a look", ticket => ticket.look];
+  if (tickets.some(ticket => ticket.error)) filters.error = ["Not judged", ticket => ticket.error];
   sorts.best = ["Best first", (a, b) => b.place - a.place];
 }
 checks.forEach((check, index) => {
   filters[`check:${index}`] = [check.title, ticket => isFound(ticket, index)];
-  sorts[`check:${index}`] = [check.title, (a, b) => b.checks[index][0] - a.checks[index][0]];
+  sorts[`check:${index}`] = [check.title, (a, b) => scoreOf(b, index) - scoreOf(a, index)];
 });
 data.labels.forEach(([label], index) => {
   filters[`label:${index}`] = [`Label: ${label}`, ticket => ticket.turns.some(turn => turn.labels?.[0][0] === label)];
@@ -124,13 +127,16 @@ function reason(ticket) {
   const chosen = $("show").value.startsWith("check:") ? [Number($("show").value.slice(6))] : [];
   const all = found(ticket);
   // A later check is more particular than the first, so its turn is the better quotation.
-  const quoted = [...chosen, ...all.toReversed()].map(index => ticket.checks[index][1]).find(turn => turn != null);
+  const quoted = [...chosen, ...all.toReversed()].map(index => ticket.checks[index]?.[1]).find(turn => turn != null);
   const unexplained = ticket.look && !all.length && (ticket.risk >= data.found ? "Several weak signs" : "Low predicted rating");
+  const stated = ticket.error ?? [...chosen, ...all].map(index => ticket.checks[index]?.[2]).find(Boolean);
   const turn = ticket.turns[quoted] ?? ticket.turns.find(turn => turn.side === "customer");
   return [
+    ticket.error && make("span", {class: "chip bad"}, "Not judged"),
     ...all.map(chip),
     unexplained && make("span", {class: "chip bad"}, unexplained),
     ratings.has(ticket.key) && make("span", {class: "chip"}, `You rated ${ratings.get(ticket.key)}`),
+    stated && make("span", {class: "quote stated", dir: "auto"}, stated),
     turn?.text && make("span", {class: "quote", dir: "auto"}, `${turn.side === "helpdesk" ? "Agent: " : ""}“${turn.text.slice(0, 300)}”`),
   ];
 }
@@ -144,7 +150,7 @@ function row(ticket) {
   const open = {class: "link id", title: ticket.id, id: `open-${ticket.place}`, "aria-expanded": opened.has(ticket), "aria-controls": `chat-${ticket.place}`};
   return make("tr", {class: "row", onclick: toggle},
     make("th", {scope: "row"}, make("button", open, ticket.id)),
-    hasRisk && make("td", {class: ticket.risk >= data.found ? "bad" : ""}, points(ticket.risk), meter(ticket.risk)),
+    hasRisk && make("td", {class: ticket.risk >= data.found ? "bad" : ""}, ticket.risk == null ? "–" : [points(ticket.risk), meter(ticket.risk)]),
     criteria.length > 0 && make("td", {class: "predicted"}, ticket.quality.map((value, index) =>
       make("div", {}, `${criteria.length > 1 ? criteria[index].name + " " : ""}${value.toFixed(2)}`))),
     make("td", {}, reason(ticket)),
@@ -177,13 +183,17 @@ function outcome({stated, solved}) {
 function conversation(ticket) {
   const [low, high] = data.scale;
   const facts = Object.entries(ticket.groups).filter(([name, value]) => value && isFact(name)).map(([name, value]) => `${name}: ${value.slice(0, 200)}`);
-  const scores = checks.map((check, index) => `${check.title} ${points(ticket.checks[index][0])}`);
+  const given = checks.map((check, index) => [check.title, ticket.checks[index]]).filter(([, result]) => result);
+  const scores = given.map(([title, [score]]) => `${title} ${points(score)}`);
+  const reasons = given.filter(([, result]) => result[2]).map(([title, result]) => make("li", {dir: "auto"}, make("b", {}, `${title}: `), result[2]));
   const buttons = Array.from({length: high - low + 1}, (_, step) => low + step).map(value =>
     make("button", {value, "aria-pressed": ratings.get(ticket.key) === value, onclick: () => rate(ticket, value)}, value));
   const columns = [...$("tickets").tHead.rows[0].cells].filter(cell => printing || cell.offsetWidth).length;
   return make("tr", {class: "chat", id: `chat-${ticket.place}`}, make("td", {colspan: columns || 5},
     !bare && make("p", {class: "note"}, facts.join(" · ")),
-    checks.length > 0 && make("p", {class: "note"}, `Scores out of 100: ${scores.join(" · ")}`),
+    ticket.error && make("p", {class: "warning"}, `This ticket was not judged. ${ticket.error}`),
+    scores.length > 0 && make("p", {class: "note"}, `Scores out of 100${ticket.judge ? `, by ${ticket.judge}` : ""}: ${scores.join(" · ")}`),
+    reasons.length > 0 && make("ul", {class: "note reasons"}, reasons),
     ticket.milestones && make("p", {class: "note outcome"}, outcome(ticket.milestones)),
     ticket.truncated && make("p", {class: "note"}, "The trained model read only the start of a long turn."),
     ticket.turns.map((turn, number) => turnBox(ticket, turn, number)),
@@ -214,11 +224,12 @@ function choose(choices) {
 
 function drawGroups() {
   const column = Number($("by").value), name = data.groupings[column];
-  const members = Map.groupBy(tickets, ticket => valueIn(ticket, name));
+  const members = Map.groupBy(tickets.filter(ticket => !ticket.error), ticket => valueIn(ticket, name));
   const tests = [["Need a look", ticket => ticket.look], ...checks.map((_, index) => filters[`check:${index}`])];
   $("groups").tHead.replaceChildren(make("tr", {}, [name, "Tickets", ...tests.map(([title]) => title)].map(title => make("th", {scope: "col"}, title))));
-  $("groups").tBodies[0].replaceChildren(...groupValues[column].map((value, index) => {
+  $("groups").tBodies[0].replaceChildren(...groupValues[column].flatMap((value, index) => {
     const group = members.get(value);
+    if (!group) return [];
     const onclick = () => { choose({group: `${column}:${index}`}); $("group").focus(); };
     return make("tr", {}, make("th", {scope: "row"}, make("button", {class: "link", onclick}, value || "(blank)")),
       make("td", {}, group.length),

@@ -14,13 +14,13 @@ from dialogue_common.common_messages import SIDES, sender_key
 
 from ..data.tables import column_key
 from ..inference.results import FOUND, Analysis, span_of
-from .summary import MAX_BARS, flags, histogram, period_of, rating_order, severity, trend, warnings_about  # noqa: F401
+from ..judges.built_in import CHECKS, POLICY_CHECK
+from .summary import MAX_BARS, check_results, flags, histogram, period_of, rating_order, severity, trend, warnings_about  # noqa: F401
 
 HERE = Path(__file__).parent
 MAX_GROUPS = 500  # a column with more values is no grouping
 LEAST_NUGGET = 0.25  # the lowest probability at which a turn is shown as the problem or the solution
-# The support model's risk is its first check alone, but the others are bad news too.
-BAD_NEWS = ("upset", "had_to_repeat", "asked_for_a_person", "threatens_to_leave")
+BAD_NEWS = [check.name for check in (*CHECKS, POLICY_CHECK)]  # also those that leave the risk alone
 
 
 def title_of(name: str) -> str:
@@ -87,7 +87,9 @@ def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
         "severity": round(severity(item), 6),
         "look": flags(item)[0],
         "risk": item.risk,
-        "checks": [[found["score"], found["turn"]] for found in (item.checks or {}).values()],
+        "checks": [found and [found["score"], found["turn"], found.get("reason")] for found in check_results(item)],
+        "error": item.error,
+        "judge": item.judge,
         "quality": [rated["expected"] for rated in (item.quality or {}).values()],
         "groups": groups,
         "turns": list(map(_turn, item.turns, nuggets)),
@@ -98,13 +100,13 @@ def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
 
 def _page_data(analyses: Sequence[Analysis], run: dict[str, Any]) -> dict[str, Any]:
     groups = list(map(_groups, analyses))
-    first = analyses[0] if analyses else Analysis(None, [])
+    first = next((item for item in analyses if not item.error), analyses[0] if analyses else Analysis(None, []))
     spans = {name: span_of(rated) for name, rated in (first.quality or {}).items()}
-    described = {name: run.get("checks", {}).get(name, {}) for name in first.checks or ()}
+    described = {name: run.get("checks", {}).get(name, {}) for name in first.run.get("checks") or first.checks or ()}
     own_scale = spans.get("rating", (0, 99))
     return {
         "found": FOUND,
-        "has_risk": first.risk is not None,
+        "has_risk": first.risk is not None or bool(first.error),
         "checks": [
             {
                 "title": title_of(name),
@@ -129,7 +131,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
 
     `run` describes the run where no ticket can, and may add its `sources` and the reader's `notices`.
     """
-    analyses = sorted(analyses, key=lambda item: -severity(item))
+    analyses = sorted(analyses, key=lambda item: (bool(item.error), -severity(item)))
     run = {**(analyses[0].run if analyses else {}), **(run or {})}
     data, script = _page_data(analyses, run), (HERE / "report.js").read_text(encoding="utf-8")
     quality = [item.quality for item in analyses if item.quality]

@@ -21,7 +21,7 @@ def trusts_quality(item: Analysis) -> bool:
 
 
 def severity(item: Analysis) -> float:
-    """What orders the report, from 0 to 1: the risk, unless a rating model has proved better or is all there is."""
+    """Return what orders the report, from 0 to 1: the risk, or the ratings if they have proved better or are alone."""
     return 1 - item.standing if trusts_quality(item) or (item.risk is None and item.quality) else item.risk or 0.0
 
 
@@ -29,9 +29,18 @@ def needs_a_look(item: Analysis) -> bool:
     return (item.risk or 0) >= FOUND or (trusts_quality(item) and item.standing < FOUND)
 
 
+def check_results(item: Analysis) -> list[dict[str, Any] | None]:
+    """Return the ticket's result for each of its run's checks, or `None` for one that it was not given."""
+    return [(item.checks or {}).get(name) for name in item.run.get("checks") or item.checks or ()]
+
+
+def _check_scores(item: Analysis) -> list[float]:
+    return [found["score"] if found else 0.0 for found in check_results(item)]
+
+
 def flags(item: Analysis) -> list[bool]:
     """Whether the ticket needs a look, and then whether each check was found."""
-    return [needs_a_look(item), *(found["score"] >= FOUND for found in (item.checks or {}).values())]
+    return [needs_a_look(item), *(score >= FOUND for score in _check_scores(item))]
 
 
 def rate(count: int, total: int) -> dict[str, float]:
@@ -50,7 +59,7 @@ def trend(analyses: Sequence[Analysis]) -> dict[str, Any] | None:
     for unit in ("week", "day"):
         periods = defaultdict(list)
         for item in analyses:
-            if item.date:
+            if item.date and not item.error:
                 periods[period_of(item.date, unit)].append(flags(item))
         if len(periods) > 1:
             names = sorted(periods)[-2:]
@@ -73,6 +82,11 @@ def warnings_about(analyses: Sequence[Analysis]) -> list[str]:
         return []
     run, found = analyses[0].run, []
     found += [verdict["text"] for verdict in run.get("verdicts", {}).values() if not verdict["use"]]
+    if errors := [item.error for item in analyses if item.error]:
+        found.append(
+            f"{len(errors):,} of {len(analyses):,} tickets were not judged, and count in no finding. {errors[0]}"
+        )
+        analyses = [item for item in analyses if not item.error]
     languages = Counter(item.language for item in analyses if item.language)
     expected = (run.get("language") or "").replace("_", "-").split("-")[0].lower()
     others = Counter({code: count for code, count in languages.items() if code != expected})
@@ -115,7 +129,7 @@ def rating_order(analyses: Sequence[Analysis]) -> list[int]:
     """Return the tickets to rate first: those that the scores leave in doubt, and each unlike those before it."""
     if not analyses:
         return []
-    points = np.array([[severity(item), *(c["score"] for c in (item.checks or {}).values())] for item in analyses])
+    points = np.array([[severity(item), *_check_scores(item)] for item in analyses])
     doubt = 0.25 + points[:, 0] * (1 - points[:, 0])
     distance, order = np.full(len(points), float(points.shape[1])), []
     for _ in range(min(len(points), MAX_TO_RATE)):

@@ -67,7 +67,7 @@ def _config_arguments(config_class: Any) -> Any:
 
 
 def check_best_metric(training: TrainingArguments, names: Sequence[str]) -> None:
-    """`Trainer` would notice an unknown name only after the first epoch."""
+    """Refuse an unknown `metric_for_best_model` now. `Trainer` would notice it only after the first epoch."""
     metric = training.metric_for_best_model
     if metric and metric.removeprefix("eval_") not in ("loss", *names):
         raise ValueError(f"--metric_for_best_model is {metric!r}. Use one of: loss, {', '.join(names)}.")

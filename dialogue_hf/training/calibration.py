@@ -40,7 +40,10 @@ def platt(logits: np.ndarray, fits: np.ndarray, weights: np.ndarray) -> tuple[fl
 
 
 def candidate_weights(data: Any, count: int) -> np.ndarray:
-    """A record's made replies count as one together: how many there are says nothing of how often a reply is wrong."""
+    """Return each candidate's weight.
+
+    A record's synthetic replies share a weight of 1, as their number is arbitrary.
+    """
     is_synthetic = np.array(getattr(data, "is_synthetic", [False] * count))
     return np.where(is_synthetic, 1 / max(1, is_synthetic.sum()), 1.0)
 

@@ -1,8 +1,7 @@
 """`train checks`: Dialogue-BERT learns any judge's scores on unlabelled logs, and then stands in for that judge."""
 
 import math
-import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +14,15 @@ from dialogue_bert_hf.checks import Check, Finding, risk_of
 from dialogue_common.common_pipeline import in_batches
 from dialogue_common.common_processing import Features
 
-from ..data.options import TicketOptions
+from ..data.options import LLMOptions, TicketOptions
 from ..data.records import Source, source_name
-from ..data.ticket import Ticket
 from ..data.tickets import read_tickets
 from ..evaluation.agreement import measure_systems, rank_correlation
-from ..inference.analysis import Analyzer
+from ..inference.analysis import split_options
 from ..inference.loading import Model, load
 from ..inference.precision import fastest
 from ..inference.runner import Runner
-from ..judges.check_files import DEFAULT, CheckSpec, has_default, without_default
-from ..judges.interface import CheckResult
+from ..judges.check_files import DEFAULT, CheckSpec, has_default
 from ..notices import logger
 from ..pretrained.adapters import SUPPORT
 from .arguments import ScriptArguments
@@ -34,33 +31,12 @@ from .release import Release
 from .runner import Results, Task, fixed_settings
 from .splits import whole_split
 from .students import give_checks, labels_of, student_on_encoder
+from .teacher_labels import FEWEST_TICKETS, Scores, Teacher
 from .verdicts import distillation_verdict
 
 # The learning rates of the encoder and of the head.
 SUPPORT_RATES, BARE_ENCODER_RATES = (5e-5, 3e-4), (1e-4, 5e-3)
-BATCH, FEWEST_TICKETS, FEWEST_FINDINGS, HELD_OUT = 4, 40, 20, 0.15
-JOURNAL = ".judged"  # in the output folder, until the model is saved
-RISK_CHECK = "unresolved"  # it learns the `risk` of a teacher that gives no such check
-
-Scores = dict[str, CheckResult]  # one ticket's, by check
-
-
-def _sample(tickets: Iterable[Ticket], count: int, name: str) -> list[Ticket]:
-    """Return `count` different tickets at random. Their text seeds the draw, whatever the order of the file."""
-    kept: dict[float, Ticket] = {}
-    total = 0
-    for ticket in tickets:
-        total += 1
-        kept.setdefault(random.Random(repr(ticket.dialogue.texts)).random(), ticket)
-        if len(kept) > 2 * count:
-            kept = {draw: kept[draw] for draw in sorted(kept)[:count]}
-    if len(kept) < FEWEST_TICKETS:
-        raise ValueError(
-            f"{name} has {len(kept)} different tickets, and distillation needs {FEWEST_TICKETS} or more; hundreds are "
-            "better. For so few, run the teacher itself with `analyze`."
-        )
-    logger.info(f"Taking {min(count, len(kept)):,} different tickets of {total:,}. `max_tickets=` sets the most.")
-    return [kept[draw] for draw in sorted(kept)[:count]]
+BATCH, FEWEST_FINDINGS, HELD_OUT = 4, 20, 0.15
 
 
 def _outputs(pipe: Any, features: Sequence[Features]) -> list[dict[str, Any]]:
@@ -87,10 +63,12 @@ class DistillationTask(Task):
 
     Args:
         teacher: Any judge. It and any zero-shot `checks` give the labels.
+        labels: In place of a teacher, lines of `analyze` that label some of the tickets.
+        redact: Mask the tickets before they go to a language model.
         checks: With `"default"` among them, the support model labels those of its checks that the teacher lacks.
         encoder: A sentence encoder for the student, in place of the support model.
         precision: That of the teacher. `bf16` and, where it stands for that, `auto` also apply to training.
-        reading: The options of `read_tickets`.
+        options: Those of `read_tickets`, and `analyze`'s about a language model.
     """
 
     def __init__(
@@ -100,6 +78,8 @@ class DistillationTask(Task):
         device: torch.device,
         *,
         teacher: Model = None,
+        labels: Source = None,
+        redact: bool = False,
         checks: CheckSpec = DEFAULT,
         language: str | None = None,
         encoder: str | None = None,
@@ -107,14 +87,14 @@ class DistillationTask(Task):
         max_tickets: int = 2000,
         seed: int = 0,
         precision: str | None = None,
-        **reading: Any,
+        **options: Any,
     ) -> None:
         if not 0 < epochs < math.inf or max_tickets < FEWEST_TICKETS:
             raise ValueError(f"`epochs=` must be above 0, and `max_tickets=` {FEWEST_TICKETS} or more.")
         checks, runner = checks or DEFAULT, Runner(source, device, precision=precision)
-        own_checks, teachers = without_default(checks), [] if teacher is None else [teacher]
-        analyzer = Analyzer(runner, teachers, own_checks, language) if teachers or own_checks else None
-        tickets = _sample(read_tickets(source, TicketOptions(**reading)), max_tickets, source_name(source))
+        asking, reading = split_options(options, LLMOptions, TicketOptions)
+        self.teacher = Teacher(runner, folder, teacher, checks, language, LLMOptions(**asking), labels, redact)
+        tickets = self.teacher.choose(read_tickets(source, TicketOptions(**reading)), max_tickets)
         rate, head_rate = BARE_ENCODER_RATES if encoder else SUPPORT_RATES
         script = ScriptArguments(head_learning_rate=head_rate, language=language or ("en" if encoder else None))
         in_bf16 = (fastest(device) if precision == "auto" else precision) == "bf16"
@@ -123,16 +103,17 @@ class DistillationTask(Task):
         self.release = Release(self.settings, {"train": whole_split(source_name(source), tickets)}, dialogue_texts)
 
         support = load(SUPPORT, device=device) if has_default(checks) or not encoder else None
-        tickets, taught, self.scores = self._ask(analyzer, tickets, folder / JOURNAL)
+        tickets, taught, self.scores = self.teacher.ask(tickets, support)
         built_in = support.model.config.predicted_checks if support else []
         outputs = _outputs(support, [support.preprocess(t.data) for t in tickets]) if support else []
         self.untouched = [_scores(built_in, output) for output in outputs] or [{} for _ in tickets]
-        by_name = {check.name: check for check in built_in if has_default(checks) or check.name in taught}
-        by_name |= {name: check for name, check in taught.items() if check.signals or name not in by_name}
+        by_name = {check.name: check for check in built_in if has_default(checks)} | taught
         self.checks, self.measured = list(by_name.values()), list(taught or by_name)
         self.scores = [base | own for base, own in zip(self.untouched, self.scores, strict=True)]
-        if not (analyzer or encoder):
-            logger.warning("The support model has nothing new to learn. Give a `teacher=`, or `checks=` of your own.")
+        if not (taught or encoder):
+            logger.warning(
+                "The support model has nothing new to learn. Give `llm=`, `labels=`, `teacher=` or `checks=`."
+            )
 
         set_seed(seed)
         if support and not encoder:
@@ -140,7 +121,7 @@ class DistillationTask(Task):
             self.model, self.processor = support.model, support.processor
         else:
             self.model, self.processor = student_on_encoder(self.checks, str(encoder))
-        self.model.config.teachers = analyzer.judge.info.models if analyzer else [SUPPORT]
+        self.model.config.teachers = self.teacher.analyzer.run["models"] if self.teacher.analyzer else [SUPPORT]
         self.features = [self.processor.encode(ticket.data, with_labels=False) for ticket in tickets]
         self.held = math.ceil(HELD_OUT * len(tickets))
         self.train_data = [
@@ -150,24 +131,6 @@ class DistillationTask(Task):
             for n in range(self.held, len(tickets))
         ]
         self._prepare_weights(new=[bool(encoder) or check.name not in self.untouched[0] for check in self.checks])
-
-    @staticmethod
-    def _ask(
-        analyzer: Analyzer | None, tickets: list[Ticket], journal: Path
-    ) -> tuple[list[Ticket], dict[str, Check], list[Scores]]:
-        """Return the tickets that the teacher scored, its checks, and its scores. `journal` lets a run resume."""
-        if analyzer is None:
-            return tickets, {}, [{} for _ in tickets]
-        judged = list(analyzer.judgements(tickets, journal))
-        declared = {check.name: check for check in analyzer.judge.info.checks}
-        scores = [dict(judgement.get("checks", {})) for _, judgement in judged]
-        if not declared and RISK_CHECK not in scores[0] and any(judgement.get("risk") for _, judgement in judged):
-            for each, (_, judgement) in zip(scores, judged, strict=True):
-                each[RISK_CHECK] = {"score": judgement["risk"]}
-        if not scores[0] or any(each.keys() != scores[0].keys() for each in scores):
-            raise ValueError("A teacher must give a risk or checks, and the same checks for every ticket.")
-        checks = {name: declared.get(name, Check(name, "", (), risk=0.0)) for name in scores[0]}
-        return [ticket for ticket, _ in judged], checks, scores
 
     def _prepare_weights(self, new: list[bool]) -> None:
         """Start each new check at its usual log-odds. Freeze the word embeddings, or unseen words would fall behind."""
@@ -210,4 +173,4 @@ class DistillationTask(Task):
         return columns
 
     def save_extras(self, folder: Path) -> None:
-        (self.release.folder / JOURNAL).unlink(missing_ok=True)
+        self.teacher.journal.unlink(missing_ok=True)

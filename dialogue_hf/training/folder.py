@@ -16,7 +16,8 @@ from ..output import writing_in
 # Checkpoints older than this file are an earlier run's, in the same folder.
 START_MARK = ".run_started"
 STAGING = ".new_model"
-RESULT_FILES = ("*predictions.tsv", "*predictions.json", "ablation.json", "ablation.md")
+LABELS_FILE = "labels.jsonl"  # a language model's, which `train checks` saves before it trains
+RESULT_FILES = ("*predictions.tsv", "*predictions.json", "ablation.json", "ablation.md", LABELS_FILE)
 # Files that a user may have replaced with their own, and what ours hold.
 SIGNATURES = {
     "README.md": rb"\n- dialogue-hf\r?\n",
@@ -100,7 +101,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _move_in(folder: Path) -> None:
-    """The config goes first and comes last, so that no mix of two models can ever load."""
+    """Move the staged model into the folder. The config is removed first and comes last, so that no mix can load."""
     (folder / "config.json").unlink(missing_ok=True)
     for path in sorted((folder / STAGING).glob("[!.]*"), key=lambda path: path.name == "config.json"):
         path.replace(folder / path.name)

@@ -128,7 +128,7 @@ class Ratings(Target):
         return weights, np.zeros(1)
 
     def losses(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Squared differences of rank, whose mean is what the rank correlation falls with."""
+        """Return each row's squared difference of ranks, whose mean is what the rank correlation falls with."""
         return (stats.rankdata(scores[:, 0]) - stats.rankdata(self.goal[rows])) ** 2
 
     def to_logits(self, weights: np.ndarray, biases: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -89,7 +89,7 @@ def read_reply_splits(settings: Settings, sample: Path) -> dict[str, Split]:
 
 
 def move_right_answers(records: list[Record], seed: int) -> None:
-    """Preference pairs and label-first files put the right reply first, which the `joint` layout would learn."""
+    """Move each right reply to a random place if it is always the first, which the `joint` layout would learn."""
     if any(record.read(_answer) != 0 for record in records):
         return
     draw = random.Random(seed)
@@ -130,7 +130,7 @@ def _dialogues(split: Split) -> set[Any]:
 
 
 def _context(record: Any) -> str:
-    """What two versions of an item have in common, whatever their case and spacing."""
+    """Return the normalised dialogue, which two versions of an item share."""
     return bare_text(read_item(record).turns)
 
 

@@ -24,7 +24,7 @@ def _beside(name: str, *folders: Path) -> list[Path]:
 
 
 def _in_bundle(name: str) -> list[Path]:
-    """A bundled recipe answers to its bare name, and to that name in a folder `recipes`, whatever its subfolder."""
+    """Return the bundled recipes that a name may mean: by path, or by bare name whatever their subfolder."""
     path, named = Path(name), bundled_recipes()
     bare = path.name.removesuffix(".yaml")
     moved = [named[bare]] if bare in named and path.parent.name in ("", "recipes") else []

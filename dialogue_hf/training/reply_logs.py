@@ -87,7 +87,7 @@ class Texts:
         self._match_templates({chat.texts[at] for chat in chats for at in reply_places(chat)})
 
     def _match_templates(self, replies: Iterable[str]) -> None:
-        """A sent reply counts as the bank's template whose slots it fills."""
+        """Map each sent reply that fills a template's slots to that template's row."""
         templates = [row for row, text in enumerate(self.bank) if "{" in text]
         vectors = self.vectors[templates]
         for text in sorted(replies) if templates else ():
@@ -118,7 +118,7 @@ class Texts:
         )
 
     def collate(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """An example's wrong replies are the batch's other replies, and the bank or a sample of it."""
+        """Return a batch's inputs. Its options are its right replies, and the bank or a sample of it."""
         replies, size = [each.reply for each in examples], len(self.bank)
         sample = random.Random(hash(tuple(replies))).sample(range(size), min(size, BANK_SAMPLE))
         rows, labels = torch.tensor(replies + sample).unique(return_inverse=True)

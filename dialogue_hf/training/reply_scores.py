@@ -61,7 +61,7 @@ def fit_threshold(scores: np.ndarray, right: np.ndarray, accuracy: float) -> flo
 
 
 def confidence(model: Any, texts: Texts, examples: Sequence[Example]) -> dict[str, Any]:
-    """How often the model answers and is then right, over all turns: those that the bank has no reply for too."""
+    """Return how often the model is confident and is then right, over all turns, in the bank or not."""
     scores, right = best_suggestions(model, texts, examples)
     threshold = model.config.confidence_threshold
     answers = scores >= (np.inf if threshold is None else threshold)
@@ -88,7 +88,7 @@ def _table(model: Any, texts: Texts, counts: np.ndarray, tasks: list[tuple[list[
 
 
 def bank_table(model: Any, texts: Texts, counts: np.ndarray, test: list[Example]) -> dict[str, Any]:
-    """Choosing from the whole bank, on the turns whose reply is there."""
+    """Return the scores for choosing from the whole bank, on the turns whose reply is there."""
     size = len(texts.bank)
     return _table(model, texts, counts, [([each for each in test if each.reply < size], np.arange(size))])
 

@@ -94,7 +94,7 @@ def train(trainer: Trainer) -> dict[str, Any]:
 
 @contextmanager
 def _keeping_precision(trainer: Trainer) -> Iterator[None]:
-    """For `--bf16_full_eval`, `Trainer` rounds the model's own weights, which are still to be saved."""
+    """Restore the exact weights after the block, in which `--bf16_full_eval` has `Trainer` round them."""
     rounds = trainer.args.bf16_full_eval or trainer.args.fp16_full_eval
     exact = {name: weight.to("cpu", copy=True) for name, weight in trainer.model.state_dict().items() if rounds}
     yield
@@ -114,7 +114,7 @@ def predict(trainer: Trainer, dataset: datasets.Dataset, prefix: str) -> tuple[n
 
 
 def prediction_files(splits: dict[str, Split], folder: str, suffix: str) -> dict[str, list[Path]]:
-    """`predictions` is for test where the run has it, else for dev. Dev always has `eval_predictions`."""
+    """Return each split's files: `predictions` for test if there is one, else for dev, and `eval_predictions`."""
     names = {"dev": ["eval_predictions"], "variant": ["variant_predictions"], "test": []}
     names["test" if "test" in splits else "dev"].append("predictions")
     return {split: [Path(folder, name + suffix) for name in names[split]] for split in names if split in splits}

@@ -1,12 +1,13 @@
 """`dhf.train`: choosing the `Task` for a name and its data."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ..data.options import TicketOptions
+from ..data.options import LLMOptions, TicketOptions
 from ..data.records import Source, paths_of, source_name
 from ..data.replies import has_candidates
 from ..data.tickets import read_tickets
@@ -27,7 +28,7 @@ RECORDS_RECIPE = "mutual_small"
 OWN_OPTIONS = {
     ("replies",): ("bank", "accuracy", "config", "recipe", "wrong_replies"),
     ("replies", "checks"): ("epochs",),
-    ("checks",): ("max_tickets", "teacher"),
+    ("checks",): ("max_tickets", "teacher", "labels", "redact", *(item.name for item in fields(LLMOptions))),
     ("ratings", "labels", "checks"): ("checks",),
     ("ratings", "labels"): ("scale", "label_columns", "rating_columns"),
 }
@@ -55,7 +56,7 @@ def train(task: str, source: Source, output_dir: str | Path, **options: Any) -> 
 
 
 def _reply_task(source: Source, folder: Path, device: torch.device, options: dict[str, Any]) -> Task:
-    """Raw logs alone train a bank's model. Records with candidates, a recipe or wrong replies train a reranker."""
+    """Return a bank's task for raw logs alone, and a reranker's for candidates, a recipe or wrong replies."""
     name = source_name(source)
     recipe, kinds = options.pop("recipe", None), options.pop("wrong_replies", None)
     own, reading = split_options(options, ReplyOptions, TicketOptions)

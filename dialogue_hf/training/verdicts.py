@@ -10,7 +10,7 @@ FAITHFUL = 0.7  # the rank correlation at which a model shares about half of its
 
 
 def verdict_on(task: str, name: str, target: Mapping[str, Any]) -> tuple[bool, str]:
-    """A model is worth using if it clearly beats chance, and both the checks and the length."""
+    """Return whether the model clearly beats chance, the checks and the length, and that as a sentence."""
     measure, scores = next(iter(target["measures"].items()))
     model, what = scores["model"], f"{name!r} ratings" if task == "ratings" and name != "rating" else task
     what = f"labels of the {name}'s turns" if task == "labels" else what
@@ -31,7 +31,7 @@ def verdict(task: str, targets: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def reply_verdict(results: Mapping[str, Any]) -> dict[str, Any]:
-    """A ranker is worth using if its R@1 is clearly above both baselines', on the first of its tables."""
+    """Return `use` and `text`: whether the ranker's R@1 is clearly above both baselines' in its first table."""
     among, table = next(iter(results["targets"].items()))
     model, *_ = (scores := table["measures"]["recall_at_1"]).values()
     rivals = sorted(scores.keys() - {"model"}, key=lambda name: (-scores[name]["value"], name))

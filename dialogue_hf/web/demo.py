@@ -179,7 +179,7 @@ def _suggest_tab(models: ServedModels, runner: Runner) -> None:
 def _support_tab(judges: list[Model], runner: Runner) -> None:
     @cache
     def analyzer() -> Analyzer:
-        """Made at the first request, so that someone who only ranks downloads no classifiers for checks."""
+        """Return the analyzer, made at the first request so that someone who only ranks downloads no judge."""
         return Analyzer(runner, judges)
 
     def report(chat: str, staff: str, export: str | None) -> str:

@@ -22,7 +22,7 @@ class ServedModels:
 
 
 def load_served_models(runner: Runner, models: Sequence[Model], bank: Source, **options: Any) -> ServedModels:
-    """A model for a bank also ranks, unless another does. `options` are `ReplyBank`'s."""
+    """Load and sort the models. One for a bank also ranks, unless another does. `options` are `ReplyBank`'s."""
     by_kind: dict[Any, Any] = {}
     names = {}
     for model in models:

@@ -1,4 +1,6 @@
-# run_mutual.py's default: IRRGN on a large encoder, sized for two cores. docs/results.md gives the reasons.
+# run_mutual.py's default: IRRGN on a large encoder, sized for two cores.
+# In short runs on held-out training items the encoder's size mattered most, so this saves time by a sample of the
+# records, and by training only the top layers.
 extends: mutual_small
 model_name_or_path: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 output_dir: runs/mutual_cpu

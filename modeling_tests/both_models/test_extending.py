@@ -1,25 +1,20 @@
 """Subclasses, and the encoders beyond BERT's kin."""
 
 import importlib
-import re
 import shutil
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from stranger import as_stranger
-from tiny import ITEMS, KINDS, ROOT, SAMPLES, approx, make_model, make_pipeline, make_tokenizer
+from tiny import ITEMS, KINDS, SAMPLES, approx, make_model, make_pipeline, make_tokenizer
 from transformers import AutoConfig, AutoModel, Trainer, TrainingArguments
 
 import dialogue_hf as dhf
 from irrgn_hf import IRRGNConfig, IRRGNForMultipleChoice, IRRGNProcessor
 
 
-def test_the_manuals_subclass_trains_and_reloads_whole(encoder, tmp_path, monkeypatch):
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code" / "margin_model.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path / "code")
+def test_the_manuals_subclass_trains_and_reloads_whole(encoder, tmp_path):
     mine, saved = importlib.import_module("margin_model"), tmp_path / "saved"
     model = mine.MarginModel.from_encoder_pretrained(encoder)
     processor = mine.MarginProcessor(make_tokenizer("bert"), model.config)

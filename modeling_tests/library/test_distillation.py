@@ -12,7 +12,7 @@ import dialogue_hf as dhf
 from dialogue_bert_hf.checks import Check, Finding
 from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.judges.classifiers import Classifier
-from dialogue_hf.training import distillation_task, students
+from dialogue_hf.training import distillation_task, students, teacher_labels
 
 WORDS = ["hat", "car", "key", "red", "blue", "here", "thanks", "phone"]
 SENDERS = ("customer", "helpdesk")
@@ -73,7 +73,7 @@ def test_a_taught_model_gives_the_checks_lines_for_chats_that_it_has_not_seen(ta
 def test_its_card_says_whose_labels_it_learned_and_it_runs_without_the_package(taught, tmp_path):
     folder, _, _ = taught
     assert "**Its training data is model-labelled**" in (folder / "README.md").read_text()
-    assert not (folder / distillation_task.JOURNAL).exists()
+    assert not (folder / teacher_labels.JOURNAL).exists()
     record = chat("red broken", "lost key")
     code = f"answer = pipeline(model={str(folder)!r}, trust_remote_code=True)({record!r})"
     assert as_stranger("from transformers import pipeline\n" + code, tmp_path) == approx(dhf.load(folder)(record))

@@ -10,6 +10,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import evaluate
@@ -22,13 +23,15 @@ import dialogue_bert_hf.metrics
 import irrgn_hf.metrics
 from benchmarks.ablation import VARIANTS
 from dialogue_cli.main import main
+from dialogue_cli.reference import reference
 from dialogue_hf.inference.loading import SENTENCE_ENCODERS
 from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-# The other pages use the models that training.md makes, and hub.md ends offline mode.
-ORDER = {"training.md": -1, "hub.md": 1}
+CARDS = [ROOT / "corpus" / "README.md", ROOT / "dialogue_hf" / "pretrained" / "support" / "README.md"]
+PAGES = [ROOT / "README.md", *CARDS, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Its publishing ends offline mode.
+ORDER = {"researchers.md": 1}
 RECIPES = list(bundled_recipes().values())
 PROGRAMS = ("python", "dialogue-hf", "accelerate", "torchrun", "pip", "hf", "ruff", "lint-imports", "mypy", "pytest")
 # These install, log in, run this suite, or need a GPU, a corpus or twenty minutes.
@@ -46,6 +49,8 @@ NOT_RUN = (
     "benchmarks.speed",
     "benchmarks.suggestions",
     "benchmarks.support",
+    "benchmarks.distillation",
+    "corpus.train_support",
 )
 TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
 RECORDER = """#!/bin/sh
@@ -100,7 +105,10 @@ def commands(block):
     make = f'make() {{ command make -s -f "{ROOT}/Makefile" -o .venv/.base -o .venv/.dev BIN=bin "$@"; }}\n'
     environment = {"PATH": f"bin{os.pathsep}{os.environ['PATH']}", "CALLS": "calls"}
     subprocess.run(["bash", "-euc", make + block], env=environment, stdin=subprocess.DEVNULL, check=True)
-    calls = [call.replace("OWNER", "me").split("\0") for call in Path("calls").read_text().split("\1")[:-1]]
+    calls = [
+        call.replace("OWNER", "me").replace("MODEL_NAME", "big").split("\0")
+        for call in Path("calls").read_text().split("\1")[:-1]
+    ]
     return [(call[:-1], call[-1]) for call in calls]
 
 
@@ -127,14 +135,14 @@ def run_command(words, text, monkeypatch):
         briefly += ["--seeds", "1"] * (program == "benchmarks.ablation")
         monkeypatch.setattr(sys, "argv", [program, *arguments, *briefly])
         importlib.import_module(program).main()
-    return program
+    outputs = [path for flag, path in pairwise(arguments) if flag in ("--output", "--output_dir", "--also")]
+    assert program in NOT_RUN or all(Path(path).exists() for path in outputs), words
 
 
-def test_every_code_block_runs(tiny_downloads, tiny_support, checkout, monkeypatch, request):
+def test_every_code_block_runs(tiny_downloads, tiny_support, llm, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     monkeypatch.setattr("dialogue_hf.web.server._listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
-    ran = set()
     for page in sorted(PAGES, key=lambda page: ORDER.get(page.name, 0)):
         for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             assert language in ("python", "sh", "text", "csv", "bibtex"), f"{page.name} has a block that nothing checks"
@@ -143,8 +151,8 @@ def test_every_code_block_runs(tiny_downloads, tiny_support, checkout, monkeypat
             elif language == "sh":
                 if "dialogue-hf publish" in block:
                     hub = request.getfixturevalue("hub")
-                ran |= {run_command(*command, monkeypatch) for command in commands(block)}
-    assert ran >= {"dialogue-hf", *TRAINERS}
+                for command in commands(block):
+                    run_command(*command, monkeypatch)
     assert hub.repos["model", "me/ranker"].private
 
 
@@ -160,10 +168,9 @@ def test_the_notebook_runs(tiny_downloads, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("metrics", [irrgn_hf.metrics, dialogue_bert_hf.metrics])
-def test_the_manual_and_the_metrics_cite_the_same_paper(metrics):
+def test_the_citation_file_and_the_metrics_cite_the_same_paper(metrics):
     (citation,) = {evaluate.load(path).citation for path in metrics.METRIC_PATHS.values()}
     assert citation.startswith("@inproceedings")
-    assert citation in (ROOT / "docs" / "papers.md").read_text()
     titles = [paper["title"] for paper in yaml.safe_load((ROOT / "CITATION.cff").read_text())["references"]]
     assert any(title in re.sub("[{}]", "", citation) for title in titles)
 
@@ -186,14 +193,16 @@ def test_the_papers_page_names_real_code_fields_and_recipes():
     )
     known = {*re.findall(r"(?:class|def) (\w+)", source), *(recipe.stem for recipe in RECIPES), *VARIANTS}
     known |= {field.name for model in KINDS.values() for field in dataclasses.fields(model.config_class)}
-    rows = "".join(re.findall(r"^\|.*", (ROOT / "docs" / "papers.md").read_text(), re.MULTILINE))
+    rows = "".join(re.findall(r"^\|.*", (ROOT / "docs" / "models.md").read_text(), re.MULTILINE))
     named = {part for name in re.findall(r"`(?:--)?([\w.]+)(?: false)?`", rows) for part in name.split(".")}
-    assert named - known == {"data_dir", "model_name_or_path", "predictions", "tsv", "inverse_sqrt"}
-    assert named >= {recipe.stem for recipe in RECIPES if recipe.stem.startswith("dch2")}
+    assert named - known == {"fit", "plain_head"}
 
 
-def test_the_architecture_page_names_real_files():
-    table = "".join(re.findall(r"^\|.*", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE))
-    paths = re.findall(r"`([\w/*]+(?:\.py|/))`", table)
-    assert len(paths) > 20
-    assert [path for path in paths if not any([*ROOT.glob(path), *ROOT.glob(f"[a-z]*/{path}")])] == []
+def test_the_development_page_names_real_files():
+    paths = re.findall(r"`([\w/]+(?:\.py|\.yaml|/))`", (ROOT / "docs" / "development.md").read_text())
+    assert "dialogue_hf/training/runner.py" in paths
+    assert [path for path in paths if not (ROOT / path).exists() and path != "data/"] == []
+
+
+def test_the_page_of_flags_is_the_parsers():
+    assert (ROOT / "docs" / "command.md").read_text() == reference(), "run `make docs`"

@@ -100,7 +100,7 @@ def test_the_command_mixes_graded_records_with_logs(cli, encoder, tmp_path):
     assert "replies in the logs of" in result.err
     config = json.loads((tmp_path / "m" / "config.json").read_text())
     assert config["fit_weight"] == 1
-    assert config["fit_scale"] > 0
+    assert (config["fit_scale"], config["fit_shift"]) not in ((None, 0), (1, 0))  # calibration has moved them
     dhf.export(tmp_path / "m", tmp_path / "onnx")
     expected, found = (dhf.load(tmp_path / name).fit_logits(graded[:1])[0] for name in ("m", "onnx"))
     assert found == pytest.approx(expected, abs=1e-4)

@@ -77,7 +77,7 @@ def test_an_interrupted_run_is_resumed_with_its_own_data_or_given_up_on_purpose(
     for flags in (resume, ["--model_name_or_path", weights.parent, "--overwrite_output_dir"]):
         with pytest.raises(ValueError, match="checkpoint-2 are damaged"):
             train(*flags)
-    assert train("--overwrite_output_dir")["eval_loss"] > 0
+    assert str(train("--overwrite_output_dir")["eval_loss"]) in (out / "all_results.json").read_text()
 
 
 def test_a_read_only_folder_is_named_before_training(train, out, monkeypatch):

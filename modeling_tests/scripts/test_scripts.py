@@ -11,10 +11,11 @@ from safetensors.torch import load_file
 from tiny import DIALOGUES, ITEMS, ROOT, SAMPLES, approx, write_lines
 from transformers import AutoModel, AutoProcessor, get_scheduler
 
+import dialogue_hf as dhf
 from dialogue_hf.training.arguments import parse_settings
 from dialogue_hf.training.dialeval import DialEvalArguments
 from dialogue_hf.training.folder import last_whole_checkpoint
-from dialogue_hf.training.recipes import bundled_recipes
+from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
 RECIPES = bundled_recipes()
 
@@ -158,7 +159,12 @@ def test_flags_override_a_recipe_and_a_typing_error_in_one_is_named(tmp_path):
 def test_every_bundled_recipe_runs(recipe, encoder, tmp_path):
     script = run_mutual if recipe.startswith(("mutual", "chat")) else run_dialeval
     flags = ["--model_name_or_path", encoder, "--output_dir", str(tmp_path), "--max_length", "128", "--max_steps", "1"]
-    assert script.main([recipe, *flags, "--bf16", "false", "--disable_tqdm", "true"])["eval_loss"] > 0
+    script.main([recipe, *flags, "--bf16", "false", "--disable_tqdm", "true"])
+    saved, asked = (
+        json.loads((tmp_path / "config.json").read_text()),
+        read_recipe(RECIPES[recipe]) | {"max_length": 128},
+    )
+    assert {name: saved[name] for name in asked.keys() & saved.keys()}.items() <= asked.items()
 
 
 @pytest.mark.parametrize(
@@ -176,10 +182,18 @@ def test_the_dch2_recipes_have_the_papers_schedule(recipe):
 def test_run_dialeval_writes_an_official_submission(run, task, language, tmp_path, capsys):
     folder = SAMPLES / f"helpdesk_{language}"
     results = run(run_dialeval, "--task", task, "--data_dir", folder, "--train_sampling_strategy", "group_by_length")
-    metrics = ["jsd", "rnss"] if task == "nugget" else ["nmd", "rsnod", "nmd_A", "rsnod_E"]
-    assert all(0 < results[f"{of}_{m}"] < 1 for m in metrics for of in ("eval", "prior", "uniform"))
-    assert f"the training prior {results[f'prior_{metrics[0]}']:.4f}" in capsys.readouterr().err
+    assert (
+        f"the training prior {results['prior_jsd' if task == 'nugget' else 'prior_nmd']:.4f}" in capsys.readouterr().err
+    )
     dev, pipe = json.loads((folder / "dev.json").read_text()), load_pipeline(tmp_path / "out")
+    written = (tmp_path / "out" / "predictions.json").read_text()
+    flat = json.loads(
+        written, object_hook=lambda p: dict.fromkeys(p, 1 / len(p)) if all(type(v) is float for v in p.values()) else p
+    )
+    for system, run in (("eval", json.loads(written)), ("uniform", flat)):
+        official = dhf.score(run, dev)[task]
+        scores = official if task == "nugget" else {f"{m}_{c}": official[m][c] for m in official for c in "ASE"}
+        assert {name: results[f"{system}_{name}"] for name in scores} == approx(scores)
     if task == "nugget":
         expected = [{"id": d["id"], "nugget": [turn["probabilities"] for turn in pipe(d)]} for d in dev]
     else:

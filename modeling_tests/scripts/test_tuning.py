@@ -69,7 +69,7 @@ def test_a_temperature_alone_does_not_pass_for_learning(train, tmp_path, capsys)
 def test_the_slice_chooses_the_checkpoint_without_dev_data_and_a_given_temperature_stays(train, tmp_path):
     assert train(noise(100), "--tuning_split", 0.25, "--temperature", 2, dev=None)["temperature"] == 2
     state = json.loads(next((tmp_path / "out").glob("checkpoint-*/trainer_state.json")).read_text())
-    assert state["best_metric"] is not None
+    assert state["best_metric"] == min(entry["eval_nmd"] for entry in state["log_history"] if "eval_nmd" in entry)
 
 
 def test_too_few_dialogues_all_train(train, capsys):

@@ -33,12 +33,13 @@ def test_cached_vectors_train_the_weights_that_a_frozen_encoder_does(train, kind
     assert "| `trainable_layers` | 0 |" in (tmp_path / "out" / "README.md").read_text()
 
 
-def test_another_head_reuses_the_vectors_without_the_encoder(train, tmp_path, monkeypatch):
+def test_another_head_reuses_the_vectors_without_the_encoder(train, tmp_path, monkeypatch, capsys):
     flags = ["--vector_dir", tmp_path / "cache"]
     train("irrgn", *flags)
     monkeypatch.setattr(IRRGNForMultipleChoice, "encode_rows", lambda *_: pytest.fail("the encoder ran"))
     monkeypatch.setattr(Release, "finish", lambda *_: None)  # the card's example runs the whole model
-    assert train("irrgn", *flags, "--num_edge_types", 2, "--seed", 1)["eval_loss"] > 0
+    train("irrgn", *flags, "--num_edge_types", 2, "--seed", 1)
+    assert "4 of 4 train records have their vectors" in capsys.readouterr().err
 
 
 def test_a_change_to_the_text_the_layout_or_the_encoder_misses_the_cache(train, tmp_path, capsys):

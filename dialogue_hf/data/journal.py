@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Journal:
-    """Results by a hash of their input and of `stamp`, the models. So a change can only miss. It holds no text."""
+    """Results by a hash of their input and of `stamp`, so that any change misses. The inputs are not stored."""
 
     def __init__(self, path: Path | None, stamp: Any) -> None:
         self.path, self.stamp = path, json.dumps(stamp, default=str)
@@ -24,6 +24,7 @@ class Journal:
 
     def add(self, results: dict[str, Any]) -> None:
         if self.path and results:
+            self.path.touch(0o600)  # a language model's reasons may quote a customer
             with self.path.open("a", encoding="utf-8") as stream:
                 stream.write("\n" + json.dumps(results))
 
