@@ -44,8 +44,8 @@ def show(title: str, scores: dict[str, Any]) -> None:
     )
 
 
-def _texts(chats: TestSet) -> list[str]:
-    return [" ".join(read_dialogue(record).texts) for record in chats.records]
+def chat_texts(records: Sequence[Any]) -> list[str]:
+    return [" ".join(read_dialogue(record).texts) for record in records]
 
 
 def _turns(chats: TestSet, side: str) -> tuple[list[str], np.ndarray]:
@@ -55,7 +55,7 @@ def _turns(chats: TestSet, side: str) -> tuple[list[str], np.ndarray]:
     return [text for text, keep in zip((t for d in dialogues for t in d.texts), own, strict=True) if keep], own
 
 
-def _tf_idf(model: Any) -> Any:
+def tf_idf(model: Any) -> Any:
     return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2), model)
 
 
@@ -66,7 +66,7 @@ def _training() -> TestSet:
 
 def tf_idf_scores(chats: TestSet, targets: np.ndarray) -> np.ndarray:
     """Fit ridge regression to the corpus's whole chats, and score these."""
-    return _tf_idf(Ridge()).fit(_texts(_training()), targets).predict(_texts(chats))
+    return tf_idf(Ridge()).fit(chat_texts(_training().records), targets).predict(chat_texts(chats.records))
 
 
 def tf_idf_nuggets(chats: TestSet) -> np.ndarray:
@@ -74,7 +74,7 @@ def tf_idf_nuggets(chats: TestSet) -> np.ndarray:
     labels = np.empty(len(chats.nuggets), object)
     for side in ("customer", "helpdesk"):
         (known, rows), (asked, places) = _turns(_training(), side), _turns(chats, side)
-        model = _tf_idf(LogisticRegression(C=10, max_iter=1000, class_weight="balanced"))
+        model = tf_idf(LogisticRegression(C=10, max_iter=1000, class_weight="balanced"))
         labels[places] = model.fit(known, np.array(_training().nuggets)[rows]).predict(asked)
     return labels
 

@@ -26,7 +26,8 @@ for _model in (DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueB
     AutoConfig.register(_config.model_type, _config, exist_ok=True)
     AutoModel.register(_config, _model, exist_ok=True)
     AutoProcessor.register(_config, DialogueBertProcessor, exist_ok=True)
-    PIPELINE_REGISTRY.register_pipeline(_config.pipeline_task, _model.pipeline_class, AutoModel, type="text")
+    if _model is not DialogueBertForSupport:  # which shares the task of the checks
+        PIPELINE_REGISTRY.register_pipeline(_config.pipeline_task, _model.pipeline_class, AutoModel, type="text")
 restore_old_names(__name__)
 
 __all__ = [

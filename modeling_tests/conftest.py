@@ -131,7 +131,10 @@ def tiny_support_folder(tmp_path_factory):
     (folder / "chats").mkdir()
     shutil.copy(ROOT / "corpus" / "chats" / "seed_a_01.txt", folder / "chats")
     names = {"adapter-dir": "adapter", "output-dir": "whole", "chats": "chats", "encoder": "encoder"}
-    train_support.main([*(f"--{flag}={folder / name}" for flag, name in names.items()), "--epochs=3"])
+    with pytest.MonkeyPatch.context() as patch:  # so that its scores vary, though it can learn nothing
+        patch.setattr(train_support, "LEARNING_RATE", 5e-3)
+        patch.setattr(train_support, "platt", lambda *_: (1.5, 0.0))
+        train_support.main([*(f"--{flag}={folder / name}" for flag, name in names.items()), "--epochs=3"])
     return folder
 
 

@@ -218,7 +218,9 @@ def _exported_model(folder: str, device: torch.device, layout: str | None, preci
         check_precision(precision, device)
         logger.info(f"{folder} is an ONNX export, and runs in its own {own}.")
     if layout and layout != model.config.layout:
-        raise ValueError(f"{folder} was exported for the '{model.config.layout}' layout. Export it with `layout=`.")
+        raise ValueError(
+            f"{folder} was exported for the '{model.config.layout}' layout. Export it again with `layout=`."
+        )
     return model
 
 

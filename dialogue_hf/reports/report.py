@@ -135,6 +135,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
     run = {**(analyses[0].run if analyses else {}), **(run or {})}
     data, script = _page_data(analyses, run), (HERE / "report.js").read_text(encoding="utf-8")
     quality = [item.quality for item in analyses if item.quality]
+    weights = {name: about["risk"] for name, about in run.get("checks", {}).items() if about.get("risk")}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["percent"] = lambda share: f"{100 * share:.0f}%"
     return environment.from_string((HERE / "report.html").read_text(encoding="utf-8")).generate(
@@ -148,8 +149,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
         run=run,
         sources=run.get("sources") or list(dict.fromkeys(item.source for item in analyses if item.source)),
         total=len(analyses),
-        risk_is_outcome={name: about["risk"] for name, about in run.get("checks", {}).items() if about["risk"]}
-        == {"unresolved": 1},
+        risk_is_outcome=weights == {"unresolved": 1},
         counts=[sum(column) for column in zip(*map(flags, analyses), strict=True)],
         is_scored=bool(data["has_risk"] or quality),
         trend=trend(analyses) if data["has_risk"] or quality else None,

@@ -142,7 +142,7 @@ def test_loading_the_wrong_thing_names_the_remedy(kind, encoder, checkpoints):
         KINDS[kind].from_pretrained(encoder)
     with pytest.raises(ValueError, match=r"AutoModel\.from_pretrained"):
         KINDS[kind].from_encoder_pretrained(checkpoints[kind])
-    with pytest.raises(ValueError, match="the --task that made it"):
+    with pytest.raises(ValueError, match="the task that made it"):
         KINDS[kind].from_pretrained(checkpoints["quality" if kind == "nugget" else "nugget"])
     with pytest.raises(ValueError, match="no field 'lay_out'"):
         KINDS[kind].from_encoder_pretrained(encoder, lay_out="joint")

@@ -61,14 +61,14 @@ def test_another_encoding_is_named_or_refused(export):
     assert turns_of(export(EXPORT, "gbk"), encoding="gbk") == TICKETS
     assert turns_of(export("\ufeff" + EXPORT.replace("ticket_id", '"ticket_id"')), encoding="utf-8") == TICKETS
     for encoding in ("gbk", "utf-16"):
-        with pytest.raises(ValueError, match="--encoding"):
+        with pytest.raises(ValueError, match="`encoding="):
             turns_of(export(EXPORT, encoding))
 
 
 def test_flags_name_the_columns_and_the_senders(export):
     path = export("id,Nr,Who,Said\n1,a,Ann,help\n2,a,bot,hi\n3,a,Bo,yes\n4,a,Cy,no\n")
     columns = {"id_column": "nr", "sender_column": "WHO", "text_column": "said"}
-    with pytest.raises(ValueError, match=r"opens with: id, nr, who, said. Name its columns with --id-column"):
+    with pytest.raises(ValueError, match=r"opens with: id, nr, who, said. Name its columns with `id_column=`"):
         turns_of(path)
     with pytest.raises(ValueError, match=r"line 2 .*unknown sender 'Ann', 'bot', 'Cy'. Assign each"):
         turns_of(path, **columns, helpdesk_senders=["bo"])
@@ -89,7 +89,7 @@ def test_a_time_column_orders_the_turns(late, early, layout, export):
     assert [text for _, text in turns_of(path)["1"]] == ["late", "early"]
     assert [text for _, text in turns_of(path, time_column="at", time_format=layout)["1"]] == ["early", "late"]
     if layout:
-        with pytest.raises(ValueError, match=r"'01/02/2026' on line 2.*--time-format"):
+        with pytest.raises(ValueError, match=r"'01/02/2026' on line 2.*`time_format="):
             turns_of(path, time_column="at")
 
 
@@ -164,9 +164,9 @@ def test_label_and_rating_columns_become_annotators_votes(export):
         ("annotator,label\n1,user,a,ann,ask", "one row for each message"),
         ("label\n1,user,a,ask\n1,user,b,thank", "both 'ask' and 'thank'"),
         ("label,label_notes\n1,user,a,ask,unsure", "an annotator or a note"),
-        ("Ticket No\n1,user,a,7", "with --id-column"),
+        ("Ticket No\n1,user,a,7", "with `id_column=`"),
         ("file\n1,user,a,\n1,user,well, no,", "line 3 .*5 cells under 4 columns"),
-        ("body\n1,user,a,b", "Choose one with --text-column"),
+        ("body\n1,user,a,b", "Choose one with `text_column=`"),
     ],
 )
 def test_ambiguous_columns_name_the_cause(text, message, export):

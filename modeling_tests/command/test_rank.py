@@ -97,7 +97,7 @@ def test_an_nli_classifier_of_any_architecture_ranks_by_its_margin(cli, tmp_path
 def test_a_model_that_cannot_rank_is_refused_with_the_remedy(cli, encoder, checkpoints, tmp_path):
     path = write_lines(tmp_path / "in.jsonl", ITEMS)
     assert f"run_mutual --model_name_or_path {encoder}" in cli("rank", path, "--model", encoder, status=1).err
-    assert "dialogue-hf analyze" in cli("rank", path, "--model", checkpoints["nugget"], status=1).err
+    assert "Use `analyze`" in cli("rank", path, "--model", checkpoints["nugget"], status=1).err
     assert "does not exist" in cli("rank", path, "--model", tmp_path / "none", status=1).err
     make_pipeline("irrgn").model.save_pretrained(tmp_path / "bare")
     assert "tokenizer" in cli("rank", path, "--model", tmp_path / "bare", status=1).err

@@ -115,7 +115,7 @@ def test_a_dialogue_as_people_type_it_reads_as_the_clean_one(kind):
         ("nugget", lambda d: d["turns"][1].update(sender="bot"), "turn 2 has the unknown sender 'bot'. Set"),
         ("nugget", lambda d: d["turns"][1].pop("utterances"), "turn 2 has no 'utterances'"),
         ("nugget", lambda d: d["annotations"][0]["nugget"].pop(), "2 nugget labels for 3 turns. Give"),
-        ("nugget", lambda d: d["annotations"][0].update(nugget=["HNUG"] * 3), "'HNUG'.*--customer_labels"),
+        ("nugget", lambda d: d["annotations"][0].update(nugget=["HNUG"] * 3), "'HNUG'.*`customer_labels=`"),
         ("quality", lambda d: d["annotations"][0]["quality"].update(S=3), "S score 3 is off the scale -2 to 2"),
         ("quality", lambda d: d["annotations"][0]["quality"].update(S=1.5), "1.5.*whole number"),
         ("quality", lambda d: d.update(turns=[]), "no turns. Write"),

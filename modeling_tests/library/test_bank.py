@@ -18,6 +18,7 @@ from dialogue_hf.rankers import bank as banks
 from dialogue_hf.training.reply_logs import Texts, divide, recurring_replies
 from dialogue_hf.training.reply_scores import fit_threshold
 from hub_cards.repositories import model_repository
+from irrgn_hf import IRRGNForMultipleChoice
 
 
 def texts_of(answer):
@@ -42,7 +43,7 @@ def test_a_model_learns_the_replies_and_knows_when_the_bank_has_none(suggester):
     assert not unusual["confident"]
     assert len(unusual["suggestions"]) == len(BANK)
     assert sum(entry["score"] for entry in unusual["suggestions"]) < 0.5
-    assert type(AutoModel.from_pretrained(suggester)).__name__ == "IRRGNForMultipleChoice"
+    assert isinstance(AutoModel.from_pretrained(suggester), IRRGNForMultipleChoice)
 
 
 def test_the_bank_and_the_pipeline_agree(suggester):
@@ -62,7 +63,7 @@ def test_the_command_reports_beside_the_baselines_and_publishes_no_text(cli, enc
         assert words in said
     assert set(BANK) <= set(read_bank(model / "bank.json"))
     files = model_repository(str(model), "me/model").files
-    assert not [name for name in files if "bank" in name]
+    assert not [name for name in files if "bank" in name and not name.endswith(".py")]
     assert BANK[0] not in (model / "README.md").read_text() + (model / "all_results.json").read_text()
     cli("train", "replies", source, "--output", model, "--encoder", encoder, "--epochs", "0.1")  # into our own output
 

@@ -70,7 +70,7 @@ def test_without_a_support_model_the_checks_read_a_chat_or_an_export(serve, chec
     page.get_by_label("Who is staff").fill("Maria")
     page.get_by_role("button", name="Analyze").click()
     result = page.frame_locator("#analysis iframe")
-    expect(result.locator(".turn > small:first-child")).to_have_text(["Customer (Sean O'Brien)", "Agent (Maria)"])
+    expect(result.locator(".turn > small:first-child")).to_have_text(["1. Customer (Sean O'Brien)", "2. Agent (Maria)"])
     page.locator("input[type=file]").last.set_input_files(SAMPLES / "tickets.csv")
     expect(page.get_by_text(".csv")).to_be_visible()
     page.get_by_role("button", name="Analyze").click()

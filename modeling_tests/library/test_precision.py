@@ -96,7 +96,7 @@ def test_it_reaches_the_ranker_the_checks_the_bank_and_the_server(
     nli_encoder, suggester, built_in_checks, cli, tmp_path
 ):
     items, chats = write_lines(tmp_path / "items.jsonl", ITEMS), write_lines(tmp_path / "chats.jsonl", DIALOGUES)
-    runs = {"ranking": ["rank", items, "--model", nli_encoder], "risk": ["analyze", chats]}
+    runs = {"ranking": ["rank", items, "--model", nli_encoder], "risk": ["analyze", chats, "--model", "zero-shot"]}
     for key, command in (runs | {"suggestions": ["suggest", chats, "--model", suggester]}).items():
         exact, quick = (read_lines(cli(*command, *more).out)[0][key] for more in ([], ["--precision", "bf16"]))
         assert exact != quick

@@ -78,7 +78,7 @@ def test_each_products_conventions(text, read):
     assert list(map(turns, read(text))) == [CHAT]
 
 
-def test_each_change_is_told_with_the_flag_that_turns_it_off(read, capsys):
+def test_each_change_is_logged_with_the_option_that_turns_it_off(read, capsys):
     text = (
         "id,sender,text,public,type,created_at\n1,agent,<p>b</p><blockquote>a</blockquote>,1,,2\n1,user,a,1,,1\n"
         "1,agent,note,0,,3\n1,agent,moved,1,activity,4\n2,agent,note,0,,1\n"
@@ -86,8 +86,8 @@ def test_each_change_is_told_with_the_flag_that_turns_it_off(read, capsys):
     assert [[words for _, words in turns(ticket)] for ticket in read(text)] == [["a", "b"]]
     told = capsys.readouterr().err
     for what, flag in [("2 private notes", "notes"), ("1 event row", "events"), ("1 ticket in time order", "order")]:
-        assert f"{what} (--keep {flag} turns" in told
-    assert all(words in told for words in ("--keep html", "--keep quotes", "1 ticket with no message"))
+        assert f"{what} (`keep='{flag}'` turns" in told
+    assert all(words in told for words in ("`keep='html'`", "`keep='quotes'`", "1 ticket with no message"))
     kept = read(text, keep=["notes", "events", "order", "html", "quotes"])
     assert [words for _, words in turns(kept[0])] == ["<p>b</p><blockquote>a</blockquote>", "a", "note", "moved"]
     assert not capsys.readouterr().err
@@ -119,7 +119,7 @@ def test_html_keeps_its_words_apart_and_answers_between_quotes_stay():
         ("id,sender,text,public\n1,user,a,perhaps\n", "line 2 .*may be a private note"),
         ("id;sender;text\n1,20457E+17;user;a\n", "line 2: the id 1,20457E.17 was rounded"),
         ("id,sender,text\n1,agent,a\n1,admin,b\n", "customer never speaks.*--customer-senders"),
-        ("id,sender,text,date\n1,user,a,01/02/2026\n1,agent,b,02/01/2026\n", "day or the month first.*--time-format"),
+        ("id,sender,text,date\n1,user,a,01/02/2026\n1,agent,b,02/01/2026\n", "day or the month first.*`time_format="),
         ('id\tsender\ttext\n1\tuser\t"a\n2\tagent\tb\n3\tuser\t5"\n', "line 2: a stray quote .* up to line 4"),
         ('id,sender,text\n1,user,"a\n2,agent,5"\n', "line 2: a stray quote"),
         ("\x1b]0;x\x07,b\n1,2\n", r"opens with: \\x1b\]0;x\\x07, b"),
@@ -214,7 +214,7 @@ def test_a_continuation_line_starts_no_turn(line):
 
 @pytest.mark.parametrize("name", ["Sean O'Brien", "sean@example.com", "José de la Cruz", "Maria (billing)"])
 def test_an_unknown_sender_is_never_taken_for_text(name):
-    with pytest.raises(ValueError, match=r"Line 2 has the unknown sender .*--helpdesk-senders"):
+    with pytest.raises(ValueError, match=r"Line 2 has the unknown sender .*`helpdesk_senders=`"):
         read_transcript(f"Customer: hi\n{name}: yes")
 
 

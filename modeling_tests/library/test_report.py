@@ -164,5 +164,7 @@ def test_flat_scores_and_scores_that_follow_length_are_warned_of():
 
 def test_another_language_is_noticed(built_in_checks):
     text = "Mein Paket ist seit zwei Wochen nicht angekommen, und niemand antwortet mir."
-    (warning,) = warnings_about(analyses(dhf.analyze([[{"role": "user", "content": text}]])))
+    chats = [[{"role": "user", "content": text}]]
+    (warning,) = warnings_about(analyses(dhf.analyze(chats, "zero-shot")))
     assert "--language de" in warning
+    assert not warnings_about(analyses(dhf.analyze(chats)))  # the support model reads German

@@ -11,6 +11,7 @@ from transformers import Trainer
 
 from dialogue_hf.training import release
 from dialogue_hf.training.run import exit_on_error
+from dialogue_hf.training.runner import Task
 from irrgn_hf import items
 
 
@@ -118,9 +119,7 @@ def test_a_mistyped_rating_names_its_line(train, tmp_path):
 def test_preference_pairs_train_and_the_right_reply_is_not_always_first(train, tmp_path, monkeypatch):
     pairs = [{"prompt": f"my key {number}", "chosen": "yes", "rejected": "no"} for number in range(12)]
     seen = []
-    monkeypatch.setattr(
-        run_mutual, "train", lambda trainer: seen.extend(trainer.train_dataset) or {"train_samples": 12}
-    )
+    monkeypatch.setattr(Task, "fit", lambda task, _: seen.extend(task.train_data) or {"train_samples": 12})
     train("--train_file", write_lines(tmp_path / "pairs.jsonl", pairs), "--layout", "pairs")
     assert {item["labels"] for item in seen} == {0, 1}
     assert len({item["input_ids"][item["labels"]][-2] for item in seen}) == 1

@@ -54,7 +54,7 @@ def test_a_temperature_alone_does_not_pass_for_learning(train, tmp_path, capsys)
     assert (results["train_samples"], results["tuning_samples"], results["temperature"]) == (75, 25, 0.125)
     assert results["eval_nmd"] < 0.8 * results["prior_nmd"]
     assert results["eval_nmd"] == pytest.approx(results["tempered_prior_nmd"], abs=1e-4)
-    assert "Warning: the model is no better" in capsys.readouterr().err
+    assert "Warning: The model is no better" in capsys.readouterr().err
     assert "Prior with its own temperature" in (tmp_path / "out" / "README.md").read_text()
     model = AutoModel.from_pretrained(tmp_path / "out")
     pipe = model.pipeline_class(model=model, processor=AutoProcessor.from_pretrained(tmp_path / "out"))
