@@ -109,4 +109,7 @@ def read_labelled_wmt(data: Path) -> list[dict[str, Any]]:
     """Read the chats of `wmt` that `wmt_labels.jsonl` labels, in its order. Each has that file's line as `labels`."""
     chats = {r["id"].split("/")[1]: r for split in ("train", "valid") for r in read_wmt(data / "wmt" / split)}
     lines = map(json.loads, (data / "wmt_labels.jsonl").read_bytes().splitlines())
-    return [{**chats[line["doc_id"]], "labels": line} for line in lines]
+    records = [{**chats[line["doc_id"]], "labels": line} for line in lines]
+    for record in records:  # a chat that is in both splits was labelled twice in a row
+        del record["labels"]["nuggets"][len(record["turns"]) :]
+    return records

@@ -1,8 +1,8 @@
-"""What the support model gains from a large language model's labels on one company's chats, and what it loses elsewhere.
+"""What the support model gains from a language model's labels on one company's chats, and what it loses on others.
 
     python -m benchmarks.distillation
 
-It runs `train checks --labels` on the first chats of data/wmt_labels.jsonl, and measures on the last 140 and on data/maia.
+It runs `train checks --labels` on the first chats of data/wmt_labels.jsonl. The tests are its last 140, and data/maia.
 """
 
 import argparse

@@ -25,7 +25,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 from sklearn.pipeline import make_pipeline
 
 import dialogue_hf as dhf
-from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
+from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_hf.evaluation.agreement import auc, measure_systems, rank_correlation
 from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.output import open_output
@@ -160,7 +160,8 @@ def own_checks(args: argparse.Namespace) -> None:
         checks = read_checks({about: {"sentence": case["sentence"], "about": about} for about in (subject, "dialogue")})
         judge.info.checks = checks
         judge.load()
-        (findings,) = judge.scorer(checks, [Dialogue(*map(list, zip(*case["turns"], strict=True)))])
+        turns = [{"sender": sender, "utterances": [text]} for sender, text in case["turns"]]
+        (findings,) = judge.scorer(checks, [read_dialogue({"turns": turns})])
         for name, finding in zip(("subject", "dialogue"), findings, strict=True):
             found.setdefault(name, []).append(finding.score)
     for side in ("The agent", "The customer", ""):

@@ -8,8 +8,12 @@ from itertools import groupby, takewhile
 
 from .chat_files import MARKS, Chat, Turn
 
-# How often each change is made. That of a remark holds for each of a customer's turns.
+# How often each change is made. That of a remark holds for each of a customer's turns, and grows with the risk.
 CUT_SHORT, LATE_PROBLEM, REMARK, RESENT, MERGED = 0.12, 0.2, 0.12, 0.06, 0.7
+USUAL_ENDING, LIKE_RISK = (
+    0.95,
+    0.15,
+)  # how often a hard chat gets an ordinary one's ending, and how near their risks are
 SHOWN = 0.9  # the label of a check that a change adds
 FEWEST_RESENT_CHARACTERS = 50
 CUT_RISK = 0.8  # the label of a chat that stops before any answer
@@ -29,6 +33,12 @@ def cut_short(chat: Chat, draw: random.Random) -> Chat:
     checks = {name: chat.checks[name] if name in shown else min(chat.checks[name], 0.05) for name in MARKS.values()}
     ratings = {"A": -1, "S": -1 if "upset" in shown else 0, "E": min(chat.ratings["E"], 0)}
     return replace(chat, turns=turns, checks={"unresolved": CUT_RISK, **checks}, ratings=ratings)
+
+
+def ending_starts(turns: list[Turn]) -> int:
+    """Return where the closing words begin: thanks, goodbyes and idle warnings, which may be none."""
+    closing = takewhile(lambda turn: turn.nugget in ("CNUG*", "CNaN", "HNaN") and not turn.marks, reversed(turns[2:]))
+    return len(turns) - len(list(closing))
 
 
 def merged(turns: list[Turn]) -> list[Turn]:
@@ -72,10 +82,11 @@ def with_problem_resent(chat: Chat, draw: random.Random) -> Chat:
 
 
 class Augmenter:
-    """Draws the changes. It borrows greetings from `chats`, and `remarks` are by language."""
+    """Draws the changes. It borrows greetings and endings from `chats`, and `remarks` are by language."""
 
     def __init__(self, chats: Sequence[Chat], remarks: dict[str, list[Turn]], seed: int) -> None:
         self.remarks, self.draw = remarks, random.Random(seed)
+        self.ordinary = [chat for chat in chats if chat.is_ordinary]
         self.greetings: dict[tuple[str, str], list[Turn]] = {}
         for chat in chats:
             for turn in takewhile(lambda turn: turn.nugget.endswith("NaN") and not turn.marks, chat.turns):
@@ -91,12 +102,22 @@ class Augmenter:
         answer = [self.draw.choice(ours)] * (chat.turns[0].sender == "customer")
         return replace(chat, turns=[hello, *answer, *chat.turns])
 
+    def _with_usual_ending(self, chat: Chat) -> Chat:
+        """End like an ordinary chat of that outcome. Else the many polite failures teach that thanks mean failure."""
+        risk = chat.checks["unresolved"]
+        like = [
+            c for c in self.ordinary if c.language == chat.language and abs(c.checks["unresolved"] - risk) <= LIKE_RISK
+        ]
+        theirs = self.draw.choice(like or [chat]).turns
+        return replace(chat, turns=chat.turns[: ending_starts(chat.turns)] + theirs[ending_starts(theirs) :])
+
     def __call__(self, chat: Chat) -> Chat:
         draw, remarks = self.draw, self.remarks.get(chat.language)
+        chat = self._with_usual_ending(chat) if not chat.is_ordinary and draw.random() < USUAL_ENDING else chat
         chat = cut_short(chat, draw) if draw.random() < CUT_SHORT else chat
         chat = with_problem_resent(chat, draw) if draw.random() < RESENT else chat
         for place, turn in enumerate(chat.turns):
-            if remarks and turn.sender == "customer" and draw.random() < REMARK:
+            if remarks and turn.sender == "customer" and draw.random() < REMARK * (0.5 + chat.checks["unresolved"]):
                 chat = with_remark(chat, place, draw.choice(remarks), draw)
         chat = self._with_late_problem(chat) if draw.random() < LATE_PROBLEM else chat
         return replace(chat, turns=merged(chat.turns)) if draw.random() < MERGED else chat

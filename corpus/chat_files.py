@@ -33,6 +33,11 @@ class Chat:
     language: str = "en"
 
     @property
+    def is_ordinary(self) -> bool:
+        """Whether it is from the files whose outcomes, tones and endings go together as in real logs."""
+        return self.id.startswith(("ordinary", "seed"))
+
+    @property
     def record(self) -> dict[str, Any]:
         """The chat in DialEval's shape, with its labels as one annotation."""
         turns = [{"sender": turn.sender, "utterances": [turn.text]} for turn in self.turns]

@@ -45,8 +45,11 @@ ARCHITECTURE = {
     "encoder_dropout": 0.0,
     "head_dropout": 0.2,
 }
-LORA_RANK, LEARNING_RATE, WEIGHT_DECAY, BATCH, EPOCHS = 16, 5e-4, 0.05, 8, 4
-CALIBRATION_SHARE = 0.08
+LORA_RANK, LEARNING_RATE, WEIGHT_DECAY, BATCH, EPOCHS = 16, 5e-4, 0.05, 8, 2
+CALIBRATION_SHARE, ORDINARY_REPEATS = (
+    0.15,
+    3,
+)  # of the ordinary chats: the share held out, and how often an epoch has each
 RATING_SHARPNESS = 1.5  # a rating's label leaks to its neighbours, as several annotators' would
 RARE_LOG_ODDS = -3.0  # where a turn's check starts
 
@@ -90,8 +93,8 @@ class SupportTask(Task):
     def __init__(self, args: argparse.Namespace) -> None:
         chats, device = read_chats(args.chats), choose_device(None)
         random.Random(0).shuffle(chats)
-        chats.sort(key=lambda chat: chat.id.startswith("pairs"))  # a contrast pair must not be parted
-        held = max(2, round(CALIBRATION_SHARE * len(chats)))
+        chats.sort(key=lambda chat: not chat.is_ordinary)
+        held = max(2, round(CALIBRATION_SHARE * sum(chat.is_ordinary for chat in chats)))
         self.calibration, training, self.adapter_dir = chats[:held], chats[held:], args.adapter_dir
         script = ScriptArguments(license="apache-2.0", language="multilingual", lora_rank=LORA_RANK)
         script.data_name, script.data_terms = "the dialogue-hf corpus", "Model-written and model-labelled; Apache-2.0."
@@ -106,7 +109,8 @@ class SupportTask(Task):
         self.processor = DialogueBertProcessor(
             AutoTokenizer.from_pretrained(args.encoder, revision=revision), self.model.config
         )
-        self.train_data, augmented = training, Augmenter(training, read_remarks(), args.seed)
+        self.train_data = [chat for chat in training for _ in range(ORDINARY_REPEATS if chat.is_ordinary else 1)]
+        augmented = Augmenter(training, read_remarks(), args.seed)
         self.collate = lambda batch: self.processor.collate([features_of(augmented(c), self.processor) for c in batch])
 
     def fit(self, trainer: Trainer) -> Results:

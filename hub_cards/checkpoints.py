@@ -87,5 +87,5 @@ def as_pipeline(model: Any, name: Any, device: torch.device, pipeline_class: Any
     if device.type == "cpu":  # a half-precision checkpoint would be slower and less exact there
         model.float()
     kind = pipeline_class or model.pipeline_class
-    tokenizer = load_tokenizer(name) if isinstance(name, str | os.PathLike) else name
+    tokenizer = load_tokenizer(os.fspath(name)) if isinstance(name, str | os.PathLike) else name
     return kind(model=model.to(device), tokenizer=tokenizer, device=device, **options)

@@ -123,7 +123,7 @@ class IRRGNForMultipleChoice(EncoderWrapper):
     pipeline_class = ResponseSelectionPipeline
     head_class: Any = IRRGNHead
 
-    def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls: Any, config: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Return a `ReplyBankModel` for the `separate` layout, whose checkpoints have this model type too."""
         from .modeling_reply_bank import with_reply_bank  # it subclasses this class
 

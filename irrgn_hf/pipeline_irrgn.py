@@ -93,7 +93,8 @@ class ResponseSelectionPipeline(CrossEncoderMethods, DialoguePipeline):
 
     def run_model(self, batch: Any, **options: Any) -> Any:
         """Return the model's output for a batch of tensors, with `fit_logits` where it has them."""
-        return self.model(**batch, **options, **({"output_fit": True} if _takes_output_fit(type(self.model)) else {}))
+        model_class: type = type(self.model)
+        return self.model(**batch, **options, **({"output_fit": True} if _takes_output_fit(model_class) else {}))
 
     def _forward(self, input_tensors: Any, **_: Any) -> Any:
         output = self.run_model(input_tensors)

@@ -5,6 +5,7 @@ from dialogue_hf.reports.writing import write_analysis, write_dry_run
 
 from ..parser import BATCH_OPTIONS, LLM_OPTIONS, TICKET_OPTIONS, checks_of, given
 
+# A released name, which the command itself no longer needs.
 FORMAT_BY_ENDING = {suffix: kind.writer for suffix, kind in FORMATS.items() if kind.writer != "jsonl"}
 OPTIONS = [*BATCH_OPTIONS, *TICKET_OPTIONS, *LLM_OPTIONS, "allow_empty", "language", "redact", "text"]
 SOME_NOT_JUDGED = 4  # the exit status

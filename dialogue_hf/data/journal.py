@@ -24,6 +24,7 @@ class Journal:
 
     def add(self, results: dict[str, Any]) -> None:
         if self.path and results:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(0o600)  # a language model's reasons may quote a customer
             with self.path.open("a", encoding="utf-8") as stream:
                 stream.write("\n" + json.dumps(results))

@@ -36,8 +36,10 @@ def accuracy(classes: np.ndarray, probabilities: np.ndarray) -> float:
 
 def macro_f1(classes: np.ndarray, probabilities: np.ndarray) -> float:
     chosen, width = probabilities.argmax(1), probabilities.shape[1]
-    right, true, said = (np.bincount(each, minlength=width) for each in (classes[chosen == classes], classes, chosen))
-    return float((2 * right[true > 0] / (true + said)[true > 0]).mean())
+    right, true, predicted = (
+        np.bincount(each, minlength=width) for each in (classes[chosen == classes], classes, chosen)
+    )
+    return float((2 * right[true > 0] / (true + predicted)[true > 0]).mean())
 
 
 def _with_interval(value: float, resampled: np.ndarray) -> dict[str, Any]:

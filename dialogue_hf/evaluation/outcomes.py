@@ -66,13 +66,13 @@ def _failures(
             return {key: bool(rating < middle) for key, rating in ratings.items()}, f"a rating below {middle:g}"
         values = {key: f"{rating:g}" for key, rating in ratings.items()}
     failing, counts = [id_key(value).casefold() for value in options.failed_values or ()], Counter(values.values())
-    if unknown := [value for value in failing if value not in counts] or not failing:
+    unknown = [value for value in failing if value not in counts]
+    if unknown or not failing:
         seen = ", ".join(f"{value!r:.40} ({count:,})" for value, count in counts.most_common(12))
-        lack = f"No ticket has {unknown[0]!r}. " if isinstance(unknown, list) else ""
+        lack = f"No ticket has {unknown[0]!r}. " if unknown else ""
         raise ValueError(f"{name} has the outcomes {seen}. {lack}Say which of them are failures with `failed_values=`.")
-    return {
-        key: value in failing for key, value in values.items()
-    }, f"{options.outcome_column or 'a rating'} of {' or '.join(failing)}"
+    rule = f"{options.outcome_column or 'a rating'} of {' or '.join(failing)}"
+    return {key: value in failing for key, value in values.items()}, rule
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> float | None:
@@ -84,6 +84,8 @@ def score_outcomes(
 ) -> dict[str, Any]:
     """Return the AUC for failed tickets, beside their length's, and the precision and recall at the threshold."""
     name, analyses = source_name(gold), {id_key(record.id): record.read(Analysis.from_line) for record in run}
+    if options.outcome_column and (reading.get("rating_columns") or reading.get("label_columns")):
+        raise ValueError("Give `outcome_column=`, or the columns of ratings and labels, but not both.")
     options_type = TicketOptions if options.outcome_column else LabelledTicketOptions
     known = {key: value for key, value in reading.items() if value is not None or hasattr(options_type, key)}
     tickets = list(unique(read_tickets(gold, options_type(**known))))

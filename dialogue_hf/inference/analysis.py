@@ -28,7 +28,7 @@ from ..notices import logger
 from ..output import model_files
 from .judging import choose_judges, llm_judge
 from .loading import Model
-from .privacy import screened, screened_check
+from .privacy import redact, screened, screened_check
 from .results import Analysis, AnalysisLine
 from .runner import Runner
 
@@ -38,7 +38,7 @@ Judged = tuple[Ticket, dict[str, Any]]  # with its `Judgement`, and the name of 
 
 @dataclass
 class Analyzer:
-    """The judges of one run, with all that is the same for every judge: batches, resuming and redaction."""
+    """Runs tickets through the chosen judges, in batches, with resuming and redaction."""
 
     runner: Runner
     models: Any = ()  # one model, or several
@@ -58,11 +58,11 @@ class Analyzer:
             self.judge = choose_judges(self.runner, self.models, self.checks, self.language, self.tempered)
         elif self.tempered:
             raise ValueError("A DialEval submission (.json) has no place for checks. For lines, write .jsonl.")
-        elif self.llm.llm_limit:
-            self.judge = choose_judges(self.runner, self.models, None, self.language)
-            self.second_judge = CombinedJudge([llm_judge(self.llm, self.checks, self.llm_cache)])
         else:
-            models = [*self.models, llm_judge(self.llm, self.checks, self.llm_cache)]
+            remote = llm_judge(self.llm, self.checks, self.llm_cache)
+            _ = remote.client  # so that a missing key stops the run before any local work
+            self.second_judge = CombinedJudge([remote]) if self.llm.llm_limit else None
+            models = self.models if self.second_judge else [*self.models, remote]
             self.judge = choose_judges(self.runner, models, None, self.language)
         info = CombinedJudge([self.judge, *filter(None, [self.second_judge])]).info
         self.run: dict[str, Any] = {
@@ -130,6 +130,8 @@ class Analyzer:
         shown, results = screened(ticket, self.redact, self.text), dict(judgement)
         if "checks" in results:
             results["checks"] = self._shown_checks(ticket, results["checks"])
+        if "error" in results and self.redact:
+            results["error"] = redact(results["error"])
         about = {name: getattr(shown, name) for name in ("date", "fields", "source", "titles")}
         language = _language_of(ticket.dialogue)
         return Analysis(ticket.id, plain_turns(shown), **results, **about, language=language, run=self.run), shown

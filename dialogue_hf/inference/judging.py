@@ -1,4 +1,4 @@
-"""Which judges a run's models and checks stand for."""
+"""Turns the models and checks that a user names into one judge."""
 
 import copy
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any
 from dialogue_bert_hf.checks import Check
 
 from ..data.options import LLMOptions
-from ..judges.check_files import DEFAULT, ZERO_SHOT, CheckSpec, has_default, is_zero_shot, read_checks
+from ..judges.check_files import DEFAULT, ZERO_SHOT, CheckSpec, has_default, is_zero_shot, read_checks, without_default
 from ..judges.combined import CombinedJudge
 from ..judges.dialogue_bert import DialogueBertJudge
 from ..judges.interface import Judge, info_of
@@ -58,13 +58,13 @@ def choose_judges(
             zero_shot.load()
             judge.pipe.processor = copy.copy(judge.pipe.processor)
             judge.pipe.processor.judge = zero_shot.scorer
-    if chosen and len(judges) == 1 and not any(check.risk for check in chosen):
-        logger.warning(
-            "None of these checks counts toward the risk, which is therefore 0. Give one `risk: 1` to count."
-        )
-    return CombinedJudge(judges)
+    combined = CombinedJudge(sorted(judges, key=lambda judge: info_of(judge).is_remote))  # a paid answer wins
+    if all(info.checks for info in combined.infos) and not any(check.risk for check in combined.info.checks):
+        logger.warning("No check counts toward the risk, which is therefore 0. Add `checks='default'`.")
+    return combined
 
 
 def llm_judge(options: LLMOptions, checks: CheckSpec, cache: Path | None = None) -> LLMJudge:
+    checks = [DEFAULT, *without_default(checks or [])] if options.llm_limit else checks  # it replaces the local risk
     given: dict[str, Any] = {"concurrency": options.llm_concurrency} if options.llm_concurrency else {}
     return LLMJudge(str(options.llm), options.llm_url, checks=checks, policy=options.policy, cache=cache, **given)

@@ -29,7 +29,8 @@ CheckSpec = Any
 
 
 def is_zero_shot(name: object) -> bool:
-    return name == ZERO_SHOT and not Path(ZERO_SHOT).exists()
+    """Whether this names the zero-shot judge. A local file or model of that name wins."""
+    return name == ZERO_SHOT and not (Path(ZERO_SHOT).is_file() or Path(ZERO_SHOT, "config.json").exists())
 
 
 def _entries(spec: CheckSpec) -> list[Any]:
@@ -82,6 +83,9 @@ def _check(name: str, given: Any, family: str) -> Check:
     listed = fields.pop("signals", [])
     if len(listed) > MAX_SIGNALS:
         raise ValueError(f"it has over the limit of {MAX_SIGNALS} signals. Remove some.")
+    # In a turn alone, a classifier cannot tell who "the agent" is. What combines turns' scores needs them, though.
+    if not (listed or fields.get("recent") or "only_above" in own or own.get("sentence", "").lower().startswith("i ")):
+        own.setdefault("about", "dialogue")
     signals = tuple(_signal(each, family) for each in ([own] if own or not listed else []) + listed)
     if not 0 <= fields.get("risk", 0) <= 1:
         raise ValueError("its `risk` must be from 0, which leaves the risk alone, to 1.")

@@ -63,7 +63,9 @@ class CombinedJudge:
         merged: Any = {key: value for part in parts for key, value in part.items()}
         merged["truncated"] = any(part.get("truncated") for part in parts)
         if "risk" in merged or "checks" in merged:
-            results = {name: {"turn": None, **each} for part in parts for name, each in part.get("checks", {}).items()}
+            results: dict[str, Any] = {
+                name: {"turn": None, **each} for part in parts for name, each in part.get("checks", {}).items()
+            }
             weighted = risk_of(self.info.checks, [Finding.from_summary(results[c.name]) for c in self.info.checks])
             stated = [part.get("risk", 0) for part, info in zip(parts, self.infos, strict=True) if not info.checks]
             merged["risk"] = round(1 - math.prod(1 - float(risk) for risk in (weighted, *stated)), 6)

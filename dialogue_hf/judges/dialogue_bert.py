@@ -57,7 +57,9 @@ class DialogueBertJudge:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "A turn is longer")  # `truncated` reports it
             results = self.pipe.run_features(features, *self.batch_limits)
-        judgements = [result if self.result_key == "checks" else {self.result_key: result} for result in results]
+        judgements: list[Any] = [
+            result if self.result_key == "checks" else {self.result_key: result} for result in results
+        ]
         for judgement, item in zip(judgements, features, strict=True):
             judgement["truncated"] = any(item["truncated"])
             if self.temperature != 1:

@@ -58,6 +58,6 @@ class JudgeInfo:
     is_remote: bool = False  # it sends tickets away, and keeps its own answers for resuming
 
 
-def info_of(judge: Judge) -> JudgeInfo:
+def info_of(judge: object) -> JudgeInfo:
     info = getattr(judge, "info", None)
     return info if isinstance(info, JudgeInfo) else JudgeInfo([type(judge).__name__])

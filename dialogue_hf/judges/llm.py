@@ -77,7 +77,9 @@ class LLMJudge:
 
     @cached_property
     def client(self) -> ChatClient:
-        return ChatClient(self.model, self._url, self.parameters, self._api_key, **self._options)
+        client = ChatClient(self.model, self._url, self.parameters, self._api_key, **self._options)
+        client.answered_earlier = bool(self.answers.earlier)
+        return client
 
     def messages(self, ticket: Ticket) -> list[dict[str, str]]:
         return [
@@ -130,4 +132,5 @@ class LLMJudge:
             return {"error": f"The answer is malformed: {fault}."}
         with self._lock:
             self.answers.add({key: judgement})
+            self.answers.earlier[key] = judgement
         return judgement

@@ -14,6 +14,7 @@ MOST_CHARACTERS_PER_TOKEN = 8
 _TOO_LONG = re.compile(
     r"context.(length|size|window)|too (long|large)|too many tokens|maximum model length", re.IGNORECASE
 )
+_URL = re.compile(r"https?://([^/\s]*@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?([/?]\S*)?\Z", re.IGNORECASE)
 _ABOUT_THE_FORMAT = re.compile(r"response.format|schema|json.object|grammar", re.IGNORECASE)
 
 
@@ -40,15 +41,17 @@ class ChatClient:
                 '`llm=` needs the openai client. In the project\'s folder, run: pip install ".[llm]"'
             ) from None
         self.key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
-        if not (self.key or url or os.environ.get("OPENAI_BASE_URL")):
+        url = url or os.environ.get("OPENAI_BASE_URL") or None
+        if not (self.key or url):
             raise ValueError("No key was found. Set OPENAI_API_KEY, or give your own server as `llm_url=`.")
         if not (self.key.isascii() and self.key.isprintable()):
             raise ValueError("The key holds a character that no key has. Set OPENAI_API_KEY again.")
+        if url and not _URL.match(url):
+            raise ValueError("`llm_url=` is no URL. Write it as in http://localhost:8080/v1.")
         self.client = openai.OpenAI(base_url=url, api_key=self.key or "none", **options)
         self.model, self.parameters, self.has_answered = model, parameters, False
+        self.answered_earlier = False  # in a run whose answers are cached
         self.address = str(self.client.base_url.copy_with(userinfo=b"", query=None))  # which may hold a key
-        if self.client.base_url.scheme not in ("http", "https"):
-            raise ValueError("`llm_url=` must start with http:// or https://, and usually ends in /v1.")
         self.usage, self._lock = Counter[str](), threading.Lock()
 
     def without_key(self, text: str) -> str:
@@ -77,7 +80,7 @@ class ChatClient:
 
     def _failure(self, what: str) -> Exception:
         """Return the ticket's failure or, before any answer has come, an error that ends the run."""
-        if self.has_answered:
+        if self.has_answered or self.answered_earlier:
             return TicketFailure(f"The server {what}.")
         return ConnectionError(f"At the first request, {self.address} {what}. Check `llm=` and `llm_url=`.")
 
@@ -97,6 +100,9 @@ class ChatClient:
             raise ConnectionError(
                 f"{self.address} does not serve {self.model} ({status}: {message:.200}). {remedy}."
             ) from None
+        is_about_the_answer = error.code != "context_length_exceeded" and "max_completion_tokens" in message
+        if status == 413 or (status != 429 and not is_about_the_answer and _TOO_LONG.search(f"{error.code} {message}")):
+            raise TicketFailure("The conversation is too long for the model.") from None
         if status in (400, 422, 500, 501) and (fewer := _without_refused(sent, f"{error.param} {message}")) is not None:
             with self._lock:
                 if self.parameters is sent:  # another thread may have adapted them already
@@ -104,12 +110,11 @@ class ChatClient:
                     if sent.get("response_format") != fewer.get("response_format"):
                         logger.info("The server refused the format of the answer, so a looser one is asked for.")
             return
-        if status == 413 or (status != 429 and _TOO_LONG.search(f"{error.code} {message}")):
-            raise TicketFailure("The conversation is too long for the model.") from None
         if error.code == "content_filter":
             raise TicketFailure("The model refused to answer.") from None
         # A ticket's error holds no message of the server's, which could quote the ticket.
-        raise self._failure(f"answered {status}" + f" ({message:.200})" * (not self.has_answered)) from None
+        is_first = not (self.has_answered or self.answered_earlier)
+        raise self._failure(f"answered {status}" + f" ({message:.200})" * is_first) from None
 
     def _text(self, completion: Any, messages: list[Any]) -> str:
         choice, usage = completion.choices[0], completion.usage

@@ -39,11 +39,15 @@ _TEMPLATE_MARKS = str.maketrans({"<": "\\u003c", "[": "\\u005b"})
 _FENCE = re.compile(r"\A\s*```(?:json)?(.*)```\s*\Z", re.DOTALL | re.IGNORECASE)
 
 
+def _statement(check: Check) -> str:
+    if check in CHECKS:
+        return f"{check.meaning} {GUIDANCE.get(check.name, '')}".strip()
+    return (check.signals[0].sentence if len(check.signals) == 1 else None) or check.meaning
+
+
 def system_message(checks: Sequence[Check], policy: str | None) -> str:
     """Return what is the same for every ticket. It comes first, so that a server can cache it."""
-    lines = [
-        f"{json.dumps(c.name)}: {c.meaning} {GUIDANCE.get(c.name, '') if c in CHECKS else ''}".strip() for c in checks
-    ]
+    lines = [f"{json.dumps(check.name)}: {_statement(check)}" for check in checks]
     return "\n".join([INSTRUCTIONS, *lines, *([f"\nThe helpdesk's policy:\n{policy}"] if policy else [])])
 
 
@@ -77,7 +81,7 @@ def answer_schema(checks: Sequence[Check]) -> dict[str, Any]:
 def _check_result(name: str, answer: Any, turns: int) -> CheckResult:
     if not isinstance(answer, dict) or not isinstance(answer.get("reason"), str) or "turn" not in answer:
         raise ValueError(f"it lacks a reason and a turn for {name!r}")
-    probability, turn = answer.get("probability"), answer["turn"]
+    probability, turn = answer.get("probability", -1), answer["turn"]
     if type(probability) not in (int, float) or probability not in range(101):  # 0.9 might mean 90
         raise ValueError(f"its probability for {name!r} is no whole number from 0 to 100")
     if turn is not None and (type(turn) is not int or not 1 <= turn <= turns):

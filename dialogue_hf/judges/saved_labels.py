@@ -15,10 +15,11 @@ from .interface import CheckResult, JudgeInfo, Judgement
 
 
 def _results(line: Any) -> dict[str, CheckResult] | None:
-    """Return a line's checks, or `None` for a ticket that could not be judged."""
+    """Return a line's checks, or `None` where the run's language model failed or was not asked."""
     fields = lower_keys(line, "a line")
     checks = fields.get("checks")
-    if "error" in fields and not checks:
+    models = run.get("models") if isinstance(run := fields.get("run"), dict) else None
+    if ("error" in fields and not checks) or (models and fields.get("judge", models[-1]) != models[-1]):
         return None
     if "id" not in fields or not isinstance(checks, dict) or not checks:
         raise ValueError('it needs an id and checks, as in {"id": 7, "checks": {"unresolved": {"score": 0.9}}}.')
@@ -57,7 +58,7 @@ class SavedLabels:
         if not checks:
             raise ValueError(f"{self.name} holds no labels. Give the lines that `analyze` or `train checks` wrote.")
         if failed:
-            logger.info(f"{self.name}: left out {failed:,} lines that have an error in place of checks.")
+            logger.info(f"{self.name}: left out {failed:,} lines that have an error, or only the local model's scores.")
         self.info = JudgeInfo(["a file of labels"], checks)
 
     def labelled(self, tickets: Iterable[Ticket], name: str) -> Iterator[Ticket]:

@@ -20,8 +20,8 @@ ADAPTER_FILE = "adapter.safetensors"
 
 
 def is_packaged(name: object) -> bool:
-    """Whether this names a model of the package. A local folder of that name wins."""
-    return name in FOLDERS and not Path(str(name)).is_dir()
+    """Whether this names a model of the package. A local model's folder of that name wins."""
+    return name in FOLDERS and not Path(str(name), "config.json").exists()
 
 
 def encoder_variable(name: str) -> str:
@@ -31,7 +31,8 @@ def encoder_variable(name: str) -> str:
 def fingerprint(encoder_weights: Mapping[str, Tensor]) -> str:
     """Hash an encoder's layer norms, which are small, and differ between any two trained encoders."""
     norms = sorted(name for name in encoder_weights if "norm" in name.lower())
-    return hashlib.sha256(torch.cat([encoder_weights[name].float().cpu() for name in norms]).numpy()).hexdigest()[:16]
+    values = torch.cat([encoder_weights[name].float().cpu() for name in norms])
+    return hashlib.sha256(values.numpy().tobytes()).hexdigest()[:16]
 
 
 def save_adapter(model: Any, folder: Path) -> None:

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 
 from irrgn_hf.items import option_letter, restore_spacing
+from irrgn_hf.pipeline_irrgn import RankedCandidate
 
 from ..inference.explanation import MAX_TURNS, Explanation
 from . import captions
@@ -51,7 +52,7 @@ def _drawn_turns(decision: Explanation) -> list[int]:
     return list(range(len(decision.turns)))[-MAX_TURNS:]
 
 
-def _drawn_options(decision: Explanation) -> list[dict[str, Any]]:
+def _drawn_options(decision: Explanation) -> list[RankedCandidate]:
     return sorted(decision.ranking[:MAX_OPTIONS], key=lambda option: option["index"])
 
 

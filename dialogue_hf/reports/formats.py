@@ -4,7 +4,7 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, TextIO
 
 from dialogue_bert_hf.submissions import Prediction
@@ -64,7 +64,7 @@ def _write_table(stream: TextIO, own: list[str], rows: Iterable[tuple[Any, Row, 
 
     def cells(ours: Row, theirs: Iterable[tuple[str, str]]) -> Row:
         row = {name: as_cell(ours.get(name)) for name in own}
-        for title, cell in theirs:
+        for title, cell in chain([("error", ours["error"])] * bool(ours["error"] and "error" not in own), theirs):
             while title in row:
                 title = f"export_{title}"
             row[title], columns[title] = _exported(cell), None
@@ -97,9 +97,13 @@ def _ticket_cells(item: Analysis) -> Row:
 
 
 def _peek(results: Results) -> tuple[Analysis, Results]:
-    """Return the first analysis, or an empty one, and all the results."""
-    first = list(islice(remaining := iter(results), 1))
-    return first[0][0] if first else Analysis(None, []), chain(first, remaining)
+    """Return the first analysis that has no error, or else any, and all the results."""
+    seen, remaining = [], iter(results)
+    for result in remaining:
+        seen.append(result)
+        if not result[0].error:
+            break
+    return seen[-1][0] if seen else Analysis(None, []), chain(seen, remaining)
 
 
 def _score_columns(first: Analysis, configs: list[Any], run: Mapping[str, Any]) -> tuple[list[str], list[str]]:
@@ -140,7 +144,7 @@ def _message_rows(results: Results) -> Iterator[tuple[Any, Row, Iterable[tuple[s
 def write_csv(stream: TextIO, results: Results, configs: list[Any], run: Any = None) -> None:
     """Write a row for each message. An export's rows keep their order, also those that were left out."""
     first, results = _peek(results)
-    by_role = next((config.role_labels for config in reversed(configs) if hasattr(config, "role_labels")), {})
+    by_role: Row = next((config.role_labels for config in reversed(configs) if hasattr(config, "role_labels")), {})
     labels = [label for each in by_role.values() for label in each]
     nuggets = ["label"] * bool(labels or first.nuggets) + [f"p({label})" for label in labels]
     quality, rest = _score_columns(first, configs, run or {})

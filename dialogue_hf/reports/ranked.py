@@ -18,6 +18,7 @@ def write_rankings(
     if format == "leaderboard" and own.threshold is not None:
         raise ValueError("A leaderboard lists every candidate. Leave out `threshold=`, or use `format='jsonl'`.")
     runner, records = Runner(source, **options), read_replies(source, encoding)
-    records, line = (for_leaderboard(records), as_leaderboard) if format == "leaderboard" else (records, json_line)
+    line: Any = as_leaderboard if format == "leaderboard" else json_line
+    records = for_leaderboard(records) if format == "leaderboard" else records
     with runner.open_output(path, [model]) as stream:
         stream.writelines(map(line, rankings(runner, records, model, layout, own)))

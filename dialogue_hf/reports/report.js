@@ -57,8 +57,8 @@ function syncRatings(change) {
 function rate(ticket, value) {
   const undo = ratings.get(ticket.key) === value;
   syncRatings(() => undo ? ratings.delete(ticket.key) : ratings.set(ticket.key, value));
-  $("teaching").hidden = false;
-  if ($("sort").value === "teach" && !undo) return openNextToRate();
+  $("how-to-rate").hidden = false;
+  if ($("sort").value === "toRate" && !undo) return openNextToRate();
   draw();
   document.querySelector(`#chat-${ticket.place} [value="${value}"]`)?.focus();
 }
@@ -104,7 +104,7 @@ sorts.id = ["Id", (a, b) => inOrder(a.id, b.id)];
 sorts.longest = ["Longest first", (a, b) => b.turns.length - a.turns.length];
 if (hasText) {
   filters.rated = ["Rated by you", ticket => ratings.has(ticket.key)];
-  sorts.teach = ["Most useful to rate", (a, b) => a.teach - b.teach];
+  sorts.toRate = ["Most useful to rate", (a, b) => a.toRate - b.toRate];
 }
 const groupValues = data.groupings.map(name => [...new Set(tickets.map(ticket => valueIn(ticket, name)))].sort(inOrder));
 data.groupings.forEach((name, column) => groupValues[column].forEach((value, index) => {
@@ -233,13 +233,17 @@ function drawGroups() {
     const onclick = () => { choose({group: `${column}:${index}`}); $("group").focus(); };
     return make("tr", {}, make("th", {scope: "row"}, make("button", {class: "link", onclick}, value || "(blank)")),
       make("td", {}, group.length),
-      tests.map(([, test]) => group.filter(test).length / group.length).map(share => make("td", {}, `${Math.round(100 * share)}%`, meter(share))));
+      tests.map(([, test], place) => {
+        const judged = place ? group.filter(ticket => ticket.checks[place - 1]) : group;
+        const share = judged.filter(test).length / judged.length;
+        return judged.length ? make("td", {}, `${Math.round(100 * share)}%`, meter(share)) : make("td", {});
+      }));
   }));
 }
 
 function start() {
-  tickets.forEach((ticket, place) => Object.assign(ticket, {place, key: keyOf(ticket), teach: tickets.length + place}));
-  data.teach.forEach((place, order) => tickets[place].teach = order);
+  tickets.forEach((ticket, place) => Object.assign(ticket, {place, key: keyOf(ticket), toRate: tickets.length + place}));
+  data.to_rate.forEach((place, order) => tickets[place].toRate = order);
   syncRatings();
   for (const [id, choices] of Object.entries({show: filters, group: groupFilters, sort: sorts})) {
     $(id).append(...Object.entries(choices).map(([value, [title]]) => make("option", {value}, title)));
@@ -257,10 +261,10 @@ function start() {
     draw();
     $(`open-${next.place}`).focus();
   };
-  $("teach").hidden = !hasText;
-  $("teach").onclick = () => {
-    $("teaching").hidden = false;
-    choose({search: "", show: "all", group: "all", sort: "teach"});
+  $("rate").hidden = !hasText;
+  $("rate").onclick = () => {
+    $("how-to-rate").hidden = false;
+    choose({search: "", show: "all", group: "all", sort: "toRate"});
     openNextToRate();
   };
   $("download").onclick = download;

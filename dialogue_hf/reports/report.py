@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,18 @@ from dialogue_common.common_messages import SIDES, sender_key
 from ..data.tables import column_key
 from ..inference.results import FOUND, Analysis, span_of
 from ..judges.built_in import CHECKS, POLICY_CHECK
-from .summary import MAX_BARS, check_results, flags, histogram, period_of, rating_order, severity, trend, warnings_about  # noqa: F401
+from .summary import (
+    MAX_BARS,  # noqa: F401  (a released name of this module)
+    check_results,
+    histogram,
+    needs_a_look,
+    period_of,
+    rating_order,
+    severity,
+    tallies,
+    trend,
+    warnings_about,
+)
 
 HERE = Path(__file__).parent
 MAX_GROUPS = 500  # a column with more values is no grouping
@@ -85,7 +97,7 @@ def _ticket(item: Analysis, groups: dict[str, str]) -> dict[str, Any]:
         "id": str(item.id),
         "date": item.date,
         "severity": round(severity(item), 6),
-        "look": flags(item)[0],
+        "look": needs_a_look(item),
         "risk": item.risk,
         "checks": [found and [found["score"], found["turn"], found.get("reason")] for found in check_results(item)],
         "error": item.error,
@@ -121,7 +133,7 @@ def _page_data(analyses: Sequence[Analysis], run: dict[str, Any]) -> dict[str, A
         ).most_common(),
         "groupings": _groupings(groups),
         "scale": own_scale if own_scale[1] - own_scale[0] <= 10 else (1, 5),  # on which the reader rates
-        "teach": rating_order(analyses),
+        "to_rate": rating_order(analyses),
         "tickets": list(map(_ticket, analyses, groups)),
     }
 
@@ -132,6 +144,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
     `run` describes the run where no ticket can, and may add its `sources` and the reader's `notices`.
     """
     analyses = sorted(analyses, key=lambda item: (bool(item.error), -severity(item)))
+    analyses = [replace(item, run=analyses[0].run) if item.error else item for item in analyses]  # for the same checks
     run = {**(analyses[0].run if analyses else {}), **(run or {})}
     data, script = _page_data(analyses, run), (HERE / "report.js").read_text(encoding="utf-8")
     quality = [item.quality for item in analyses if item.quality]
@@ -150,7 +163,7 @@ def render_report(analyses: Sequence[Analysis], overview: bool = True, run: Any 
         sources=run.get("sources") or list(dict.fromkeys(item.source for item in analyses if item.source)),
         total=len(analyses),
         risk_is_outcome=weights == {"unresolved": 1},
-        counts=[sum(column) for column in zip(*map(flags, analyses), strict=True)],
+        tallies=tallies(analyses),
         is_scored=bool(data["has_risk"] or quality),
         trend=trend(analyses) if data["has_risk"] or quality else None,
         warnings=warnings_about(analyses),

@@ -38,9 +38,16 @@ def _check_scores(item: Analysis) -> list[float]:
     return [found["score"] if found else 0.0 for found in check_results(item)]
 
 
-def flags(item: Analysis) -> list[bool]:
-    """Whether the ticket needs a look, and then whether each check was found."""
-    return [needs_a_look(item), *(score >= FOUND for score in _check_scores(item))]
+def tallies(analyses: Sequence[Analysis]) -> list[tuple[int, int]]:
+    """Count the tickets that need a look, and then those with each check, each out of those that were judged for it."""
+    flags = (
+        [
+            None if item.error else needs_a_look(item),
+            *(found and found["score"] >= FOUND for found in check_results(item)),
+        ]
+        for item in analyses
+    )
+    return [(column.count(True), len(column) - column.count(None)) for column in zip(*flags, strict=True)]
 
 
 def rate(count: int, total: int) -> dict[str, float]:
@@ -60,16 +67,19 @@ def trend(analyses: Sequence[Analysis]) -> dict[str, Any] | None:
         periods = defaultdict(list)
         for item in analyses:
             if item.date and not item.error:
-                periods[period_of(item.date, unit)].append(flags(item))
+                periods[period_of(item.date, unit)].append(item)
         if len(periods) > 1:
             names = sorted(periods)[-2:]
-            before, latest = ([rate(sum(c), len(c)) for c in zip(*periods[name], strict=True)] for name in names)
+            before, latest = (tallies(periods[name]) for name in names)
             return {"unit": unit, "names": names, "rows": list(map(_change, before, latest))}
     return None
 
 
-def _change(before: dict[str, float], latest: dict[str, float]) -> dict[str, Any]:
-    """The difference of two shares, with Newcombe's 95% interval."""
+def _change(*counts: tuple[int, int]) -> dict[str, Any] | None:
+    """Return the difference of two shares with Newcombe's 95% interval, unless either is of no tickets."""
+    if not all(total for _, total in counts):
+        return None
+    before, latest = (rate(*each) for each in counts)
     gap = latest["share"] - before["share"]
     low = gap - np.hypot(latest["share"] - latest["low"], before["high"] - before["share"])
     high = gap + np.hypot(latest["high"] - latest["share"], before["share"] - before["low"])

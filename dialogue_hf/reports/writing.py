@@ -82,7 +82,9 @@ def write_analysis(
             writer_for(kind, run, details)(stream, results, [info.config for info in analyzer.judge.infos])
     if journal and not runner.rank:
         journal.unlink(missing_ok=True)
-    if cache and not (runner.rank or analyzer.failures):  # else another run pays only for the tickets that failed
+    if cache and analyzer.failures and cache.exists():
+        logger.info(f"Run again to retry only those. Until then, {cache} keeps the other answers, with their reasons.")
+    elif cache and not runner.rank:
         cache.unlink(missing_ok=True)
     logger.info(f"Analysed {source_name(source)} on {run['date']} with {', '.join(run['models'])}.")
     if isinstance(results, list):
@@ -101,7 +103,8 @@ def write_dry_run(source: Source, redact: bool = False, **options: Any) -> None:
     running, reading, asking, analysing = split_options(options, Runner, TicketOptions, LLMOptions, Analyzer)
     if (llm := LLMOptions(**asking)).llm is None:
         raise ValueError("`dry_run=True` is for a language model. Name one with `llm=`.")
-    judge, runner, estimates = llm_judge(llm, analysing.get("checks")), Runner(source, **running), []
+    judge, runner = llm_judge(llm, analysing.get("checks")), Runner(source, **running)
+    estimates: list[tuple[int, int]] = []
     with open_output(None) as stream:
         for ticket, _ in runner.usable(read_tickets(source, TicketOptions(**reading), runner.allow_empty), read_turns):
             if not estimates:

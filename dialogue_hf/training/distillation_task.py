@@ -23,7 +23,7 @@ from ..inference.loading import Model, load
 from ..inference.precision import fastest
 from ..inference.runner import Runner
 from ..judges.check_files import DEFAULT, CheckSpec, has_default
-from ..notices import logger
+from ..notices import logger, respell
 from ..pretrained.adapters import SUPPORT
 from .arguments import ScriptArguments
 from .dialeval import dialogue_texts
@@ -37,6 +37,7 @@ from .verdicts import distillation_verdict
 # The learning rates of the encoder and of the head.
 SUPPORT_RATES, BARE_ENCODER_RATES = (5e-5, 3e-4), (1e-4, 5e-3)
 BATCH, FEWEST_FINDINGS, HELD_OUT = 4, 20, 0.15
+NO_TEACHER = "With no teacher, the support model learns nothing new. Give `llm=`, `labels=`, `teacher=` or `checks=`."
 
 
 def _outputs(pipe: Any, features: Sequence[Features]) -> list[dict[str, Any]]:
@@ -103,17 +104,16 @@ class DistillationTask(Task):
         self.release = Release(self.settings, {"train": whole_split(source_name(source), tickets)}, dialogue_texts)
 
         support = load(SUPPORT, device=device) if has_default(checks) or not encoder else None
-        tickets, taught, self.scores = self.teacher.ask(tickets, support)
+        tickets, teachers_checks, self.scores = self.teacher.ask(tickets, support)
         built_in = support.model.config.predicted_checks if support else []
         outputs = _outputs(support, [support.preprocess(t.data) for t in tickets]) if support else []
         self.untouched = [_scores(built_in, output) for output in outputs] or [{} for _ in tickets]
-        by_name = {check.name: check for check in built_in if has_default(checks)} | taught
-        self.checks, self.measured = list(by_name.values()), list(taught or by_name)
+        by_name = {check.name: check for check in built_in if has_default(checks)} | teachers_checks
+        self.checks, self.measured = list(by_name.values()), list(teachers_checks or by_name)
         self.scores = [base | own for base, own in zip(self.untouched, self.scores, strict=True)]
-        if not (taught or encoder):
-            logger.warning(
-                "The support model has nothing new to learn. Give `llm=`, `labels=`, `teacher=` or `checks=`."
-            )
+        self.has_teacher = bool(teachers_checks or encoder)
+        if not self.has_teacher:
+            logger.warning(NO_TEACHER)
 
         set_seed(seed)
         if support and not encoder:
@@ -137,11 +137,12 @@ class DistillationTask(Task):
         self.model.get_input_embeddings().requires_grad_(False)
         turns = torch.cat([torch.tensor(item["labels"][1:]) for item in self.train_data])
         dialogues = torch.tensor([item["labels"][0] for item in self.train_data])
-        usual = torch.where(turns.isnan().float().mean(0) > 0.9, dialogues.mean(0), turns.nanmean(0))
+        by_turn = torch.tensor([bool(self.scores[-1][check.name].get("turn_scores")) for check in self.checks])
+        usual = torch.where(by_turn & ~turns.isnan().all(0), turns.nanmean(0), dialogues.mean(0))
         self.model.head.dense.bias.data.view(-1, len(new))[:, new] = usual[new].to(self.model.device)
 
     def evaluate(self, trainer: Trainer) -> Results:
-        """Return a table for the risk and for each taught check that varies: its rank correlation with the teacher."""
+        """Return the rank correlation with the teacher, for the risk and for each distilled check that varies."""
         pipe = self.model.pipeline_class(model=self.model.eval(), processor=self.processor, device=self.model.device)
         student = [_scores(self.checks, output) for output in _outputs(pipe, self.features[: self.held])]
         truths, guesses, before = map(self._columns, (self.scores[: self.held], student, self.untouched[: self.held]))
@@ -160,7 +161,8 @@ class DistillationTask(Task):
             )
         found = {name: sum(each[name]["score"] > 0.5 for each in self.scores[self.held :]) for name in self.measured}
         rare = [name for name, count in found.items() if count < FEWEST_FINDINGS]
-        self.model.config.verdict = distillation_verdict(tables, rare)
+        no_gain = {"use": False, "text": respell(NO_TEACHER)}
+        self.model.config.verdict = distillation_verdict(tables, rare) if self.has_teacher else no_gain
         return {"task": "checks", "targets": tables, "verdict": self.model.config.verdict}
 
     def _columns(self, tickets: Sequence[Scores]) -> dict[str, np.ndarray]:
@@ -173,4 +175,5 @@ class DistillationTask(Task):
         return columns
 
     def save_extras(self, folder: Path) -> None:
-        self.teacher.journal.unlink(missing_ok=True)
+        if not self.teacher.failures:  # else it spares another run the answers that came
+            self.teacher.journal.unlink(missing_ok=True)

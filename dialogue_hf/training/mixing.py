@@ -31,7 +31,7 @@ LOG_RECIPE = "chat_cpu"  # its `wrong_replies` are also the default for logs und
 
 
 class SyntheticFields(RecordFields):
-    """The fields of a record that was put together here. Its own opening may no longer tell its chat."""
+    """A synthetic record, with the chat that it was made from."""
 
     chat: str
     is_synthetic: list[bool]  # for each candidate

@@ -16,14 +16,14 @@ from dialogue_bert_hf.modeling_dialogue_bert import pool_turns
 
 from ..data.disk_sort import batched
 from ..data.options import LLMOptions
-from ..data.records import Source, source_name
+from ..data.records import Source, source_name, unique
 from ..data.ticket import Ticket
 from ..inference.analysis import Analyzer, Judged
 from ..inference.loading import Model
 from ..inference.runner import Runner
 from ..judges.built_in import CHECKS, RISK_CHECK
 from ..judges.check_files import CheckSpec, without_default
-from ..judges.interface import CheckResult
+from ..judges.interface import CheckResult, info_of
 from ..judges.saved_labels import SavedLabels
 from ..notices import logger
 from ..output import open_output
@@ -95,12 +95,13 @@ class Teacher:
         self.saved = None if self.labels is None else SavedLabels(self.labels)
         self.labels_file, self.journal = self.folder / LABELS_FILE, self.folder / JOURNAL
         models, self.analyzer = [each for each in (self.model, self.saved) if each is not None], None
+        self.is_remote, self.failures = self.llm.llm is not None or info_of(self.model).is_remote, 0
+        if self.is_remote and self.labels_file.exists():
+            raise ValueError(
+                f"{self.labels_file} holds labels, which may be paid for or corrected. To train on them, give "
+                f"`labels={str(self.labels_file)!r}` in place of `llm=`. For new ones, move it."
+            )
         if self.llm.llm is not None:
-            if self.labels_file.exists():
-                raise ValueError(
-                    f"{self.labels_file} holds labels, which may be paid for or corrected. To train on them, give "
-                    f"`labels={str(self.labels_file)!r}` in place of `llm=`. For new ones, move it."
-                )
             asking: dict[str, Any] = {"llm": replace(self.llm, llm_limit=None), "llm_cache": self.journal}
             self.analyzer = Analyzer(self.runner, [], self.checks, self.language, self.redact, **asking)
         elif models or without_default(self.checks):
@@ -115,7 +116,10 @@ class Teacher:
                 max(most, len(self.saved.labels)),
                 f"{name}, where {self.saved.name} labels it,",
             )
-        return sample(tickets, max(most, self.llm.llm_limit or 0), name)
+        chosen = sample(tickets, max(most, self.llm.llm_limit or 0), name)
+        for ticket in unique(chosen if self.is_remote else ()):  # saved labels find their tickets by id
+            ticket.read(len)
+        return chosen
 
     def ask(self, tickets: list[Ticket], support: Any) -> tuple[list[Ticket], dict[str, Check], list[Scores]]:
         """Return the tickets that the teacher scored, its checks, and its scores. A killed run resumes."""
@@ -132,8 +136,9 @@ class Teacher:
                 raise ValueError(
                     f"{message} Distillation needs {FEWEST_TICKETS} or more. Run it again, or use another model."
                 )
-            logger.warning(message)
-        if self.llm.llm is not None:
+            self.failures = len(errors)
+            logger.warning(message + f" To retry only those, move {LABELS_FILE} and run again." * bool(self.llm.llm))
+        if self.is_remote:
             self._save(self.analyzer, answered)
         return [ticket for ticket, _ in judged], *self._checks_and_scores(self.analyzer, judged)
 

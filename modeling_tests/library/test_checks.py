@@ -224,3 +224,17 @@ def test_only_a_submission_has_the_temperature(kind, key, cli, tmp_path):
     (entry,), sharp = json.loads(cli(*analyze, "--format", "dialeval").out), make_pipeline(kind, temperature=0.25)
     first = 0 if kind == "nugget" else "A"
     assert entry[kind][first] == approx(sharp(DIALOGUES[0])[first]["probabilities"])
+
+
+@pytest.mark.parametrize(
+    ("given", "about"),
+    [
+        ("The agent promised a refund.", "dialogue"),
+        ("I want a refund.", "customer"),
+        ({"sentence": "The agent is rude.", "recent": True}, "helpdesk"),
+        ({"signals": [{"sentence": "The customer is lost."}]}, "customer"),
+    ],
+)
+def test_a_plain_sentence_is_about_the_whole_dialogue_and_adds_no_risk(given, about):
+    (check,) = read_checks({"mine": given})
+    assert (check.signals[0].about, check.risk) == (about, 0)

@@ -15,6 +15,8 @@ import dialogue_hf as dhf
 from corpus.chat_files import CHECKS
 from dialogue_hf.data.options import TicketOptions
 from dialogue_hf.data.tickets import read_tickets
+from dialogue_hf.judges.saved_labels import SavedLabels
+from dialogue_hf.reports.writing import write_analysis
 from dialogue_hf.training import distillation_task, teacher_labels
 
 WORDS = ["hat", "car", "key", "red", "blue", "here", "thanks"]
@@ -270,3 +272,68 @@ def test_a_bad_label_names_its_place(line, message, tmp_path):
     labels = write_lines(tmp_path / "labels.jsonl", [{"id": 0, "checks": {"upset": {"score": 1}}}, line])
     with pytest.raises(ValueError, match=message):
         dhf.train("checks", logs(50), tmp_path / "model", labels=labels)
+
+
+def test_a_ticket_that_always_fails_does_not_stop_the_retry_of_others(llm, path, cli, tmp_path):
+    command = ["analyze", path, "--llm", "big", "--output", tmp_path / "out.jsonl"]
+    llm.script = lambda body: None if is_about(body, "broken") else refusal(500, "oops")
+    assert "keeps the other answers" in cli(*command, status=4).err
+    llm.script = lambda body: refusal(500, "oops") if is_about(body, "thanks") else None
+    cli(*command, status=4)
+    assert ["error" in line for line in read_lines((tmp_path / "out.jsonl").read_text())] == [False, True, False]
+
+
+def test_a_long_chat_does_not_cost_the_others_their_schema(llm):
+    message = "The maximum context length is 8 tokens, including 2 in the response_format schemas."
+    llm.script = lambda body: is_about(body, "thanks") and refusal(400, message, code="context_length_exceeded")
+    assert "too long" in dhf.analyze(CHATS, llm="big", llm_concurrency=1)[1]["error"]
+    assert [body["response_format"]["type"] for body in llm.bodies] == ["json_schema"] * 3
+
+
+def test_one_judge_pays_once_and_is_asked_the_sentence(llm, tmp_path):
+    checks = {"refund": {"sentence": "A refund is promised.", "meaning": "Finance must look."}}
+    judge = dhf.LLMJudge("big", checks=checks, cache=tmp_path / "new" / "answers")
+    assert dhf.analyze(CHATS, judge) == dhf.analyze(CHATS, judge)
+    assert len(llm.bodies) == len(CHATS)
+    assert "A refund is promised." in llm.bodies[0]["messages"][0]["content"]
+
+
+def test_its_answers_win_over_the_zero_shot_judges(llm, built_in_checks):
+    line = dhf.analyze(CHATS, "zero-shot", llm="big")[0]
+    assert (line["judge"], line["checks"]["upset"]["score"]) == ("big", 0.9)
+
+
+def test_with_a_limit_the_risk_stays_and_only_its_tickets_count_in_rates_and_labels(llm, tiny_support, tmp_path):
+    chats = [chat(n, f"my {word} is broken") for n, word in enumerate(WORDS)]
+    lines = dhf.analyze(chats, checks={"rude": "The agent is rude."}, llm="big", llm_limit=2)
+    sent = [line for line in lines if line["judge"] == "big"]
+    assert [line["risk"] for line in sent] == [0.9, 0.9]
+    dhf.write_report(lines, tmp_path / "report.html")
+    assert "<b>2</b> <small>100% of 2</small><span>Rude" in (tmp_path / "report.html").read_text()
+    assert list(SavedLabels(lines).labels) == [str(line["id"]) for line in sent]
+
+
+def test_distilling_pays_for_no_labels_that_could_not_find_their_tickets(llm, tiny_support, tmp_path):
+    with pytest.raises(ValueError, match="duplicate id"):
+        dhf.train("checks", [each | {"id": each["id"] % 40} for each in logs(45)], tmp_path, llm="big")
+    assert not llm.bodies
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:80x/v1", "localhost/v1"])
+def test_a_mistyped_url_is_named(url, llm):
+    with pytest.raises(ValueError, match="llm_url="):
+        dhf.analyze(CHATS, llm="big", llm_url=url)
+
+
+@pytest.mark.parametrize("failing", ["a", "c"])
+def test_any_judges_error_reaches_the_table_and_the_report(failing, path, tmp_path):
+    class Picky:
+        def judge(self, tickets):
+            return [{"error": "no"} if t.id == failing else {"checks": {"odd": {"score": 1}}} for t in tickets]
+
+    outputs = [(tmp_path / name, None) for name in ("out.tickets.csv", "out.jsonl")]
+    write_analysis(path, outputs, models=Picky())
+    rows = {row["id"]: row for row in csv.DictReader(io.StringIO(outputs[0][0].read_text()))}
+    assert (rows[failing]["error"], rows["b"]["error"], rows["b"]["check_odd"]) == ("no", "", "1.0")
+    dhf.write_report(outputs[1][0], tmp_path / "report.html")
+    assert "100% of 2" in (tmp_path / "report.html").read_text()

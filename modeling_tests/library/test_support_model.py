@@ -95,3 +95,9 @@ def test_the_shipped_weights_are_small_and_judge_chats_that_they_never_saw(tmp_p
         assert auc(truth, torch.tensor([line["checks"][name]["score"] for line in lines]).numpy()) > 0.8, name
     pairs = [pair for c, line in zip(chats, lines, strict=True) for pair in zip(c.turns, line["nuggets"], strict=True)]
     assert sum(turn.nugget == found["label"] for turn, found in pairs) > 0.7 * len(pairs)
+
+
+def test_a_folder_of_tickets_named_support_is_no_model(tiny_support, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "support").mkdir()
+    assert "nuggets" in dhf.analyze([[{"role": "user", "content": "help"}]])[0]
