@@ -56,7 +56,7 @@ def one_sided(sides: Iterable[tuple[str, str]]) -> tuple[list[str], str] | None:
     other = "helpdesk" if side == "customer" else "customer"
     return names, (
         f"the {other} never speaks: {', '.join(f'{name!r:.60}' for name in names[:10])} all count as the {side}. "
-        f"Name the {other} with --{other}-senders, or confirm it with --{side}-senders."
+        f"Name the {other} with `{other}_senders=`, or confirm it with `{side}_senders=`."
     )
 
 

@@ -174,6 +174,7 @@ def test_a_terminated_run_leaves_the_old_output(rank, tmp_path, monkeypatch):
     assert (tmp_path / "out").read_text() == "good"
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_number_of_records(rank, tmp_path):
     peaks = []
     for count in (1, 600, 2400):

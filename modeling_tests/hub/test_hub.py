@@ -40,7 +40,7 @@ def train(kind, encoder, folder, *flags):
     return script.main([str(flag) for flag in [*task, *start, *flags]])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind != "irrgn")) for kind in KINDS])
 def test_a_trained_model_goes_to_the_hub_and_gives_a_stranger_the_same_answers(kind, hub, cli, nli_encoder, tmp_path):
     results = train(kind, nli_encoder, tmp_path / "run")
     assert cli("publish", tmp_path / "run", "me/model").out == f"{hub.url}/me/model\n"
@@ -78,6 +78,7 @@ answer = [result, pipe(records), EndpointHandler(folder)({{"inputs": records}}),
     assert "model-labelled" in card.text
 
 
+@pytest.mark.slow
 def test_every_way_of_saving_loads_offline_without_this_package(checkpoints, encoder, tmp_path):
     folders = {}
     for kind in KINDS:
@@ -234,7 +235,12 @@ def test_the_handler_explains_a_bad_request(request_body, message, checkpoints):
     ("old", "new", "cause"),
     [
         ("import torch", "import irrgn_hf", "irrgn_hf"),
-        ("mask_logits(scores,", "mask_logits(scores + torch.arange(scores.shape[1]),", "another answer"),
+        pytest.param(
+            "mask_logits(scores,",
+            "mask_logits(scores + torch.arange(scores.shape[1]),",
+            "another answer",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_checkpoint_whose_own_code_fails_is_not_published(old, new, cause, hub, cli, checkpoints, tmp_path):

@@ -33,14 +33,14 @@ def probabilities(value):
 @pytest.mark.parametrize(
     ("kind", "family", "config"),
     [
-        ("irrgn", "deberta-conv", {"layout": "shared", "centre_edge_inputs": True}),
+        pytest.param("irrgn", "deberta-conv", {"layout": "shared", "centre_edge_inputs": True}, marks=pytest.mark.slow),
         (
             "irrgn",
             "roberta",
             {"layout": "shared", "graph_hidden_size": 8, "safe_reply_weight": 0.1, "option_overlap": True},
         ),
-        ("nugget", "bert", {"max_length": 40}),
-        ("quality", "xlnet", {"encoding_level": "sentence"}),
+        pytest.param("nugget", "bert", {"max_length": 40}, marks=pytest.mark.slow),
+        pytest.param("quality", "xlnet", {"encoding_level": "sentence"}, marks=pytest.mark.slow),
     ],
 )
 def test_an_export_gives_pytorchs_results_at_other_sizes(kind, family, config, cli, tmp_path):
@@ -64,6 +64,7 @@ def test_an_export_gives_pytorchs_results_at_other_sizes(kind, family, config, c
     assert probabilities(run(cli, kind, tmp_path / "onnx", path)) == approx(probabilities(expected), 0.08)
 
 
+@pytest.mark.slow
 def test_an_nli_classifier_exports_and_stays_marked_as_untrained(cli, nli_encoder, checkpoints, tmp_path):
     path, folder = write_lines(tmp_path / "in.jsonl", REPLIES), tmp_path / "onnx"
     cli("export", nli_encoder, folder)

@@ -118,7 +118,7 @@ def test_html_keeps_its_words_apart_and_answers_between_quotes_stay():
     [
         ("id,sender,text,public\n1,user,a,perhaps\n", "line 2 .*may be a private note"),
         ("id;sender;text\n1,20457E+17;user;a\n", "line 2: the id 1,20457E.17 was rounded"),
-        ("id,sender,text\n1,agent,a\n1,admin,b\n", "customer never speaks.*--customer-senders"),
+        ("id,sender,text\n1,agent,a\n1,admin,b\n", "customer never speaks.*`customer_senders=`"),
         ("id,sender,text,date\n1,user,a,01/02/2026\n1,agent,b,02/01/2026\n", "day or the month first.*`time_format="),
         ('id\tsender\ttext\n1\tuser\t"a\n2\tagent\tb\n3\tuser\t5"\n', "line 2: a stray quote .* up to line 4"),
         ('id,sender,text\n1,user,"a\n2,agent,5"\n', "line 2: a stray quote"),

@@ -166,5 +166,5 @@ def test_another_language_is_noticed(built_in_checks):
     text = "Mein Paket ist seit zwei Wochen nicht angekommen, und niemand antwortet mir."
     chats = [[{"role": "user", "content": text}]]
     (warning,) = warnings_about(analyses(dhf.analyze(chats, "zero-shot")))
-    assert "--language de" in warning
+    assert "`language='de'`" in warning
     assert not warnings_about(analyses(dhf.analyze(chats)))  # the support model reads German

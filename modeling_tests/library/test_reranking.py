@@ -37,6 +37,7 @@ def test_the_default_adds_similarity_to_the_classifier_which_stays_by_name(tiny_
     assert together == pytest.approx([logit for (logit,) in apart], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_default_is_whole_after_saving_and_exporting(tiny_default, tmp_path):
     expected = dhf.load().fit_logits([RECORD])[0]
     dhf.load().save_pretrained(tmp_path / "saved")

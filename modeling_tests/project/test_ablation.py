@@ -29,6 +29,7 @@ def test_a_variant_scores_what_the_script_does_with_its_flags(flags, tmp_path, c
         assert rows[name]["mrr"] == pytest.approx(alone["eval_mrr"])
 
 
+@pytest.mark.slow
 def test_every_variant_trains_its_own_head_and_the_encoder_runs_in_none(flags, monkeypatch):
     heads, train = [], ablation.Trainer.train
 

@@ -99,6 +99,7 @@ def test_rank_and_analyze_split_a_file_and_write_what_one_process_does(runs):
     assert [(runs[0].parent / f"answered_{rank}").read_text() for rank in (0, 1)] == ["16", "16"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_weights_of_one_left_alone(encoder, tmp_path):
     flags = ["mutual_small", "--model_name_or_path", encoder, "--max_steps", "30", "--save_steps", "3"]
     flags += ["--eval_strategy", "no"]

@@ -64,6 +64,7 @@ def test_run_mutual_writes_results_and_a_leaderboard_in_natural_order(run, corpu
     assert (tmp_path / "out" / "predictions.tsv").read_text().splitlines() == expected
 
 
+@pytest.mark.slow
 def test_every_data_source_gives_the_same_run(run, corpus, tmp_path):
     (tmp_path / "lines").mkdir()
     train, dev = (write_lines(tmp_path / "lines" / f"{split}.jsonl", mutual_items(split)) for split in ("train", "dev"))

@@ -42,6 +42,7 @@ def test_another_head_reuses_the_vectors_without_the_encoder(train, tmp_path, mo
     assert "4 of 4 train records have their vectors" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_change_to_the_text_the_layout_or_the_encoder_misses_the_cache(train, tmp_path, capsys):
     def found(*flags, kind="irrgn", **options):
         train(kind, "--vector_dir", tmp_path / "cache", *flags, **options)
