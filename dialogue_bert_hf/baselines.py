@@ -23,7 +23,7 @@ def _predict(scorer: Scorer, dialogue: Dialogue, rule: Callable[[Target, np.ndar
     prediction = Prediction([] if scorer.labels else None, {} if scorer.scales else None)
     if prediction.nugget is not None:
         for number, (sender, turn) in enumerate(zip(dialogue.senders, dialogue.nuggets, strict=True), 1):
-            votes = label_votes(turn, scorer.labels[sender], f"turn {number}", f"List it in --{sender}_labels.")
+            votes = label_votes(turn, scorer.labels[sender], f"turn {number}", f"List it in `{sender}_labels=`.")
             prediction.nugget.append(distribution(("nugget", sender), scorer.labels[sender], votes))
     if prediction.quality is not None:
         for name, scale in scorer.scales.items():

@@ -1,5 +1,7 @@
 """The `dialogue-hf` command. Nothing here imports a heavy library, so that `--help` answers at once."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -14,6 +16,9 @@ from .parser import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if argv is None:  # the process is ours, and the collector would spend seconds on what torch imports
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     # A terminated run unwinds as an interrupted one does, and so removes its partial output.

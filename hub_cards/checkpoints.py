@@ -84,7 +84,8 @@ def load_checkpoint(name: str, **config: Any) -> Any:
 
 def as_pipeline(model: Any, name: Any, device: torch.device, pipeline_class: Any = None, **options: Any) -> Any:
     """Return the model's pipeline. `name` is its tokenizer, or the folder or Hub name that holds it."""
-    if device.type == "cpu":  # a half-precision checkpoint would be slower and less exact there
+    if device.type == "cpu" and any(weight.dtype != torch.float32 for weight in model.parameters()):
+        # A half-precision checkpoint would be slower and less exact there.
         model.float()
     kind = pipeline_class or model.pipeline_class
     tokenizer = load_tokenizer(os.fspath(name)) if isinstance(name, str | os.PathLike) else name

@@ -1,9 +1,11 @@
+import gc
 import os
 import re
 import shutil
 import tempfile
 import threading
 
+gc.set_threshold(100_000)  # a full collection walks all that torch and transformers have made
 # Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
 USERS_ENVIRONMENT = dict(os.environ)  # for the one test that runs the real encoder
 _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")

@@ -185,7 +185,7 @@ def _from_name(
 ) -> Any:
     quiet_without_a_terminal()
     if is_packaged(name):
-        model, tokenizer = load_packaged(name, options.pop("encoder", None))
+        model, tokenizer = load_packaged(name, options.pop("encoder", None), trainable=task != "analyze")
         set_precision(model.to(device), precision)
         return as_pipeline(model, tokenizer, device, **options)
     if is_zero_shot(name):

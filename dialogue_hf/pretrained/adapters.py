@@ -72,19 +72,34 @@ def _public_encoder(name: str, config: Any, folder: str | os.PathLike[str] | Non
     return weights, tokenizer
 
 
-def load_packaged(name: str, encoder: str | os.PathLike[str] | None = None) -> tuple[Any, Any]:
-    """Return the whole model, with its adapter merged, and its tokenizer. `encoder` is a folder in place of the Hub."""
+def _as_lookup_table(embedding: torch.nn.Module) -> None:
+    """Freeze an embedding as a buffer, which may keep a narrower type than the model's parameters."""
+    table = embedding.weight.data
+    del embedding.weight
+    embedding.register_buffer("weight", table)
+    embedding.register_forward_hook(lambda _, __, rows: rows.float())
+
+
+def load_packaged(name: str, encoder: str | os.PathLike[str] | None = None, trainable: bool = True) -> tuple[Any, Any]:
+    """Return the whole model, with its adapter merged, and its tokenizer.
+
+    Args:
+        encoder: A folder in place of the Hub.
+        trainable: If false, the word embeddings stay in their file, which spares a third of the memory.
+    """
     fields = read_config(str(FOLDERS[name]))
     model_class = MODELS[fields["model_type"]]
     config = model_class.config_class.from_dict(fields | {"name_or_path": name})
     public, tokenizer = _public_encoder(name, config, encoder)
     with no_init_weights():
         model = model_class(config)
-    weights = {f"encoder.{key}": public[key].float() for key in model.encoder.state_dict()}
+    if not trainable:
+        _as_lookup_table(model.get_input_embeddings())
+    weights = {f"encoder.{key}": public[key] for key in model.encoder.state_dict()}
+    weights |= {key: weights[key].float() for key, _ in model.encoder.named_parameters("encoder")}
     ours = {key: weight.float() for key, weight in load_file(FOLDERS[name] / ADAPTER_FILE).items()}
     for layer in [key.removesuffix(".lora_up") for key in ours if key.endswith(".lora_up")]:
-        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + ours.pop(f"{layer}.lora_up") @ ours.pop(
-            f"{layer}.lora_down"
-        )
+        change = ours.pop(f"{layer}.lora_up") @ ours.pop(f"{layer}.lora_down")
+        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + change
     model.load_state_dict(weights | ours, assign=True)
     return model.eval(), tokenizer

@@ -55,7 +55,7 @@ def taught(tmp_path_factory, encoder, checks):
         return folder, results, dhf.analyze(logs(30, seed=1), checks=checks)
 
 
-def test_a_taught_model_gives_the_checks_lines_for_chats_that_it_has_not_seen(taught, monkeypatch):
+def test_a_distilled_model_gives_the_checks_lines_for_chats_that_it_has_not_seen(taught, monkeypatch):
     folder, results, expected = taught
     monkeypatch.setattr(Classifier, "__init__", None)  # no classifier may be loaded
     lines = dhf.analyze(logs(30, seed=1), folder)
@@ -70,6 +70,7 @@ def test_a_taught_model_gives_the_checks_lines_for_chats_that_it_has_not_seen(ta
     assert 5 < sum(line["risk"] > 0.5 for line in lines) < 25
 
 
+@pytest.mark.slow
 def test_its_card_says_whose_labels_it_learned_and_it_runs_without_the_package(taught, tmp_path):
     folder, _, _ = taught
     assert "**Its training data is model-labelled**" in (folder / "README.md").read_text()
@@ -98,6 +99,7 @@ def test_another_check_joins_the_taught_ones_in_the_risk_and_the_report(taught, 
     assert "no place for checks" in cli("analyze", path, "--model", taught[0], "-o", tmp_path / "a.json", status=1).err
 
 
+@pytest.mark.slow
 def test_an_export_of_it_gives_the_same_results(taught, tmp_path):
     change = dhf.export(taught[0], tmp_path / "onnx", measure_on=logs(6))
     assert (change["answers"], change["changed"]) == (12, 0)

@@ -74,7 +74,9 @@ def test_the_library_names_no_flag_and_each_option_that_it_names_is_one():
     flags |= {"--license", "--resume-from-checkpoint", "--overwrite-output-dir"}  # the scripts'
     for path in LIBRARY:
         text = re.sub(
-            r"(python -m|hf download|Train one with:|run_dialeval) .*", "", path.read_text()
+            r"(python -m|hf download|Train one with:|run_dialeval) .*|`output_(fit|attentions)=True`",
+            "",
+            path.read_text(),
         )  # commands, spelt out whole
         assert re.findall(r"\s--[a-z{][\w-]+", text) == [], path
         assert {as_flag(name, "") for name in re.findall(r"`([a-z_]+)=[^`\n]*`", text)} <= flags, path

@@ -101,8 +101,7 @@ def test_it_reaches_the_ranker_the_checks_the_bank_and_the_server(
         exact, quick = (read_lines(cli(*command, *more).out)[0][key] for more in ([], ["--precision", "bf16"]))
         assert exact != quick
     service = Service([nli_encoder, suggester], precision="bf16")
-    service.analyzer.load_checks()
-    models = [service.ranker, service.lineup.bank.pipe, *service.analyzer.judge.classifiers.values()]
+    models = [service.models.ranker, service.models.bank.pipe, service.analyzer.judge.judges[0].pipe]
     assert {precision_of(each.model) for each in models} == {"bf16"}
 
 

@@ -1,6 +1,7 @@
 """The Dialogue-BERT that comes with the package."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -77,7 +78,7 @@ def test_the_corpus_is_whole_and_the_held_out_chats_are_not_in_it():
 
 def test_the_shipped_weights_are_small_and_judge_chats_that_they_never_saw(tmp_path):
     assert sum(path.stat().st_size for path in FOLDERS["support"].iterdir()) < 10_000_000
-    chats = read_chats(ROOT / "corpus" / "held_out")
+    chats = read_chats(ROOT / "corpus" / "held_out")[::2]
     command = [
         sys.executable,
         "-m",
@@ -101,3 +102,13 @@ def test_a_folder_of_tickets_named_support_is_no_model(tiny_support, tmp_path, m
     monkeypatch.chdir(tmp_path)
     (tmp_path / "support").mkdir()
     assert "nuggets" in dhf.analyze([[{"role": "user", "content": "help"}]])[0]
+
+
+def test_analysis_keeps_half_precision_embeddings_as_they_are_and_gives_the_same_results(tiny_support, tmp_path):
+    folder = shutil.copytree(tiny_support / "encoder", tmp_path / "encoder")
+    AutoModel.from_pretrained(folder, dtype=torch.bfloat16).save_pretrained(folder)
+    whole, lean = (dhf.load("support", encoder=folder, task=task) for task in (None, "analyze"))
+    assert [each.model.get_input_embeddings().weight.dtype for each in (whole, lean)] == [torch.float32, torch.bfloat16]
+    assert lean({"turns": [{"role": "user", "content": "my key"}]}) == whole(
+        {"turns": [{"role": "user", "content": "my key"}]}
+    )

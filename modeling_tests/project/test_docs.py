@@ -17,6 +17,7 @@ import evaluate
 import pytest
 import yaml
 from huggingface_hub import constants
+from llm_server import completion, keyword_answer
 from tiny import KINDS, ROOT, SAMPLES, read_lines, save_encoder
 
 import dialogue_bert_hf.metrics
@@ -141,6 +142,9 @@ def run_command(words, text, monkeypatch):
 
 def test_every_code_block_runs(tiny_downloads, tiny_support, llm, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
+    llm.script = lambda body: completion(
+        json.dumps({name: each | {"probability": len(str(body)) % 100} for name, each in keyword_answer(body).items()})
+    )
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     monkeypatch.setattr("dialogue_hf.web.server._listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
     for page in sorted(PAGES, key=lambda page: ORDER.get(page.name, 0)):

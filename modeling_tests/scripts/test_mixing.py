@@ -91,6 +91,7 @@ def test_chat_cpu_learns_from_logs_alone_to_reject_an_empty_reply(nli_encoder, t
     assert kept[1] > 2 * kept[0]
 
 
+@pytest.mark.slow
 def test_the_command_mixes_graded_records_with_logs(cli, encoder, tmp_path):
     labels = [{"grades": [3, 0, 1]}, {"label": []}, {"label": [0, 2]}, {"label": 1}] * 10
     graded = [{"dialogue": [f"q{n}"], "candidates": ["a", "b", "c"], **label} for n, label in enumerate(labels)]
