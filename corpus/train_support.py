@@ -50,6 +50,7 @@ CALIBRATION_SHARE, ORDINARY_REPEATS = (
     0.15,
     3,
 )  # of the ordinary chats: the share held out, and how often an epoch has each
+CALIBRATION_COPIES = 4
 RATING_SHARPNESS = 1.5  # a rating's label leaks to its neighbours, as several annotators' would
 RARE_LOG_ODDS = -3.0  # where a turn's check starts
 
@@ -87,6 +88,27 @@ def new_model(encoder: str, revision: str | None, turn_layers: int) -> DialogueB
     return model
 
 
+@torch.no_grad()
+def calibrate(model: Any, processor: DialogueBertProcessor, held_out: Sequence[Chat], augmented: Augmenter) -> None:
+    """Fold Platt scaling into each check's rows. A maximum over turns and a weighted sum both commute with it.
+
+    The risk is fitted to the chats' own probabilities. The other checks are rare, and either shown by a turn or not, so
+    they are fitted to yes or no, on augmented copies too.
+    """
+    chats = [*held_out, *map(augmented, CALIBRATION_COPIES * [*held_out])]
+    batches = (processor({"turns": chat.record["turns"]}).to(model.device) for chat in chats)
+    logits = torch.cat([model(**batch).logits[:, 0] for batch in batches]).double().cpu().numpy()
+    dense, ending = model.head.dense, model.head.ending
+    weight, bias = dense.weight.unflatten(0, (-1, len(CHECKS))), dense.bias.view(-1, len(CHECKS))
+    for place, check in enumerate(CHECKS):
+        labels = np.array([chat.checks[check.name] for chat in chats])
+        labels = labels[: len(held_out)] if check.is_about_the_end else 1.0 * (labels >= 0.5)
+        scale, shift = platt(logits[: len(labels), place], labels, np.ones(len(labels)))
+        for rows in (weight[:, place], bias[:, place], ending.weight[place], ending.bias[place]):
+            rows *= scale
+        (ending.bias[place] if check.is_about_the_end else bias[:, place]).add_(shift)
+
+
 class SupportTask(Task):
     """Trains adapters and the head, calibrates each check on chats that it held out, and writes the adapter."""
 
@@ -110,37 +132,14 @@ class SupportTask(Task):
             AutoTokenizer.from_pretrained(args.encoder, revision=revision), self.model.config
         )
         self.train_data = [chat for chat in training for _ in range(ORDINARY_REPEATS if chat.is_ordinary else 1)]
-        augmented = Augmenter(training, read_remarks(), args.seed)
+        self.augmented = augmented = Augmenter(training, read_remarks(), args.seed)
         self.collate = lambda batch: self.processor.collate([features_of(augmented(c), self.processor) for c in batch])
 
     def fit(self, trainer: Trainer) -> Results:
         results = super().fit(trainer)
-        self._calibrate()
+        calibrate(self.model.eval(), self.processor, self.calibration, self.augmented)
         save_adapter(self.model, self.adapter_dir)
         return results | {"calibration_samples": len(self.calibration)}
-
-    @torch.no_grad()
-    def _calibrate(self) -> None:
-        """Fold Platt scaling into each check's rows. A maximum over turns and a weighted sum both commute with it."""
-        model, chats = self.model.eval(), self.calibration
-        logits = torch.cat(
-            [model(**self.processor({"turns": c.record["turns"]}).to(model.device)).logits[:, 0] for c in chats]
-        )
-        weight, bias = (
-            model.head.dense.weight.unflatten(0, (-1, len(CHECKS))),
-            model.head.dense.bias.view(-1, len(CHECKS)),
-        )
-        for place, check in enumerate(CHECKS):
-            labels = np.array([chat.checks[check.name] for chat in chats])
-            scale, shift = platt(logits[:, place].double().cpu().numpy(), labels, np.ones(len(chats)))
-            for rows in (
-                weight[:, place],
-                bias[:, place],
-                model.head.ending.weight[place],
-                model.head.ending.bias[place],
-            ):
-                rows *= scale
-            (model.head.ending.bias[place] if check.is_about_the_end else bias[:, place]).add_(shift)
 
 
 def main(argv: Sequence[str] | None = None) -> Results:
