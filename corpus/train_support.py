@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from transformers import AutoModel, AutoTokenizer, Trainer, set_seed
 
 from dialogue_bert_hf import DialogueBertForSupport, DialogueBertProcessor
@@ -88,6 +88,10 @@ def new_model(encoder: str, revision: str | None, turn_layers: int) -> DialogueB
     return model
 
 
+def log_odds_of(labels: np.ndarray) -> float:
+    return float(logit((labels.sum() + 1) / (len(labels) + 2)))
+
+
 @torch.no_grad()
 def calibrate(model: Any, processor: DialogueBertProcessor, held_out: Sequence[Chat], augmented: Augmenter) -> None:
     """Fold Platt scaling into each check's rows. A maximum over turns and a weighted sum both commute with it.
@@ -104,6 +108,7 @@ def calibrate(model: Any, processor: DialogueBertProcessor, held_out: Sequence[C
         labels = np.array([chat.checks[check.name] for chat in chats])
         labels = labels[: len(held_out)] if check.is_about_the_end else 1.0 * (labels >= 0.5)
         scale, shift = platt(logits[: len(labels), place], labels, np.ones(len(labels)))
+        shift += log_odds_of(labels[: len(held_out)]) - log_odds_of(labels)  # augmenting makes a check commoner
         for rows in (weight[:, place], bias[:, place], ending.weight[place], ending.bias[place]):
             rows *= scale
         (ending.bias[place] if check.is_about_the_end else bias[:, place]).add_(shift)
