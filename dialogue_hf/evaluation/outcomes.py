@@ -18,6 +18,8 @@ from ..inference.results import FOUND, Analysis
 from ..notices import logger
 from .agreement import auc, measure_systems
 
+FEWEST_OF_EACH = 10  # tickets that failed, and that did not
+
 
 def is_analysis(line: Any) -> bool:
     """Whether this is a line of `analyze` with a risk, ratings or an error. A submission has no `truncated`."""
@@ -105,6 +107,10 @@ def score_outcomes(
         raise ValueError(
             f"Of the {len(keys):,} tickets that are in both files, {failed.sum():,} have {rule}, and scoring needs "
             "some that failed and some that did not. Check that the ids are the same."
+        )
+    if (fewer := min(failed.sum(), (~failed).sum())) < FEWEST_OF_EACH:
+        logger.warning(
+            f"Only {fewer} tickets have the rarer outcome, too few to trust these figures or their intervals."
         )
     systems = {"risk": np.array([line.risk for line in lines])} if all(line.risk is not None for line in lines) else {}
     if all(line.quality for line in lines):

@@ -116,14 +116,18 @@ class Analyzer:
     def analyses(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[tuple[Analysis, Ticket]]:
         """Yield each ticket's analysis, in order, and the ticket as it may be shown."""
         done = cut = self.failures = 0
+        first_error = ""
         for ticket, judgement in self.judgements(tickets, journal):
             done, cut, self.failures = done + 1, cut + judgement["truncated"], self.failures + ("error" in judgement)
-            yield self.analysis(ticket, judgement)
+            analysis, shown = self.analysis(ticket, judgement)
+            first_error = first_error or analysis.error or ""
+            yield analysis, shown
         if cut:
             logger.info(f"{cut} of {done} records were cut to fit the model's length limit.")
         if self.failures:
             logger.warning(
-                f"{self.failures:,} of {done:,} tickets could not be judged. Each has an `error`, and no risk."
+                f"{self.failures:,} of {done:,} tickets could not be judged. Each has an `error`, and no risk. "
+                f"The first: {first_error}"
             )
 
     def analysis(self, ticket: Ticket, judgement: dict[str, Any]) -> tuple[Analysis, Ticket]:

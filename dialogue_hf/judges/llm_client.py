@@ -127,7 +127,7 @@ class ChatClient:
         if choice.finish_reason == "length":
             raise TicketFailure("The answer was cut off.")
         if 0 < sent * MOST_CHARACTERS_PER_TOKEN < sum(len(message["content"]) for message in messages):
-            raise TicketFailure("The conversation is too long for the model: the server read only a part of it.")
+            raise TicketFailure(f"The conversation is too long for the model: the server read only {sent:,} tokens.")
         return str(choice.message.content or "")
 
 

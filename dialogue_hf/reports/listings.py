@@ -37,9 +37,7 @@ def outcome_lines(scores: dict[str, Any]) -> Iterator[str]:
     for system, score in scores["auc"].items():
         yield f"  AUC of the {system:18}{with_interval(score)}\n"
     precision, recall = ("none" if scores[key] is None else f"{scores[key]:.2f}" for key in ("precision", "recall"))
-    yield "From {threshold:g} on, {flagged:,} are flagged: precision {}, recall {}.\n".format(
-        precision, recall, **scores
-    )
+    yield "{flagged:,} score {threshold:g} or more: precision {}, recall {}.\n".format(precision, recall, **scores)
 
 
 def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
