@@ -31,9 +31,8 @@ def is_analysis(line: Any) -> bool:
 def _column_values(tickets: Sequence[Ticket], column: str, name: str) -> dict[str, str]:
     titles = {column_key(title): title for ticket in tickets for title in ticket.fields}
     if column_key(column) not in titles:
-        raise ValueError(
-            f"{name} has no column {column!r} for its tickets. Name one of: {', '.join(titles.values()):.500}."
-        )
+        remedy = f"Name one of: {', '.join(titles.values()):.500}" if titles else "Give the export that has it"
+        raise ValueError(f"{name} has no column {column!r} for its tickets. {remedy}.")
     cells = {
         id_key(t.id): v for t in tickets for title, v in t.fields.items() if column_key(title) == column_key(column)
     }

@@ -102,7 +102,7 @@ def test_it_gives_the_usual_lines_with_reasons_for_the_users_checks_and_policy(l
         (changed(probability=True), "no whole number"),
         (lambda _: refusal(400, "This model's maximum context length is 8192 tokens."), "too long"),
         (lambda _: refusal(400, "request (9000 tokens) exceeds the available context size"), "too long"),
-        (lambda body: completion(json.dumps(keyword_answer(body)), prompt_tokens=20), "read only a part"),
+        (lambda body: completion(json.dumps(keyword_answer(body)), prompt_tokens=20), "read only 20 tokens"),
         (lambda _: refusal(500, f"Failed on 'thanks' with {KEY}"), "The server answered 500."),
         (lambda _: (200, {"choices": []}), "no chat completion"),
     ],

@@ -37,7 +37,9 @@ def test_the_figures_are_those_worked_by_hand(flags, export, cli, tmp_path):
         True,
         True,
     )
-    assert "From 0.3 on, 3 are flagged: precision 0.67, recall 1.00." in cli(*command, "--threshold", 0.3).out
+    told = cli(*command, "--threshold", 0.3)
+    assert "3 score 0.3 or more: precision 0.67, recall 1.00." in told.out
+    assert "too few to trust" in told.err
 
 
 def test_any_judges_lines_can_be_scored(export, checkpoints, tiny_support):
