@@ -32,7 +32,8 @@ def pass_slices(lengths: Sequence[int], device: torch.device, pads: bool) -> Ite
     start = 0
     while start < len(lengths):
         fitting = lengths[start : start + max(1, budget // lengths[start])]
-        count = len(fitting) if pads else fitting.count(fitting[0])
+        most_padding = max(8, fitting[0] // 5) if device.type == "cpu" else fitting[0]  # a CPU pays for every token
+        count = sum(fitting[0] - length <= most_padding * pads for length in fitting)
         yield slice(start, start + count)
         start += count
 
