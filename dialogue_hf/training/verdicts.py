@@ -59,7 +59,11 @@ def distillation_verdict(tables: Mapping[str, Any], rare: Sequence[str]) -> dict
     name, table = next(iter(tables.items()))
     scores = table["measures"]["rank_correlation"]
     rival = "untouched" if "untouched" in scores else "length"
-    use = scores[rival]["lead"]["interval"][0] > 0 and (rival == "untouched" or scores["model"]["value"] >= FAITHFUL)
+    low, high = scores[rival]["lead"]["interval"]
+    if rival == "untouched":  # switching costs nothing, so a lead of one standard error is enough
+        use = scores["model"]["value"] - scores[rival]["value"] > (high - low) / 4
+    else:
+        use = low > 0 and scores["model"]["value"] >= FAITHFUL
     figures = (
         f"on {table['examples']:,} held-out tickets, its score for {name} has a rank correlation of "
         f"{scores['model']['value']:.2f} with the teacher's, against {scores[rival]['value']:.2f} for {SYSTEMS[rival]}."

@@ -13,6 +13,7 @@ from dialogue_bert_hf.checks import Check, Finding
 from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.judges.classifiers import Classifier
 from dialogue_hf.training import distillation_task, students, teacher_labels
+from dialogue_hf.training.verdicts import distillation_verdict
 
 WORDS = ["hat", "car", "key", "red", "blue", "here", "thanks", "phone"]
 SENDERS = ("customer", "helpdesk")
@@ -167,3 +168,10 @@ def test_new_checks_leave_the_support_models_own_scores_as_they_were(tiny_suppor
     after = pipe.model.eval() and pipe(record)
     assert after["checks"].pop("new")["score"] == 0.5
     assert after == approx(before)
+
+
+@pytest.mark.parametrize(("value", "use"), [(0.77, True), (0.70, False), (0.60, False)])
+def test_a_lead_of_one_standard_error_over_the_untouched_model_is_enough_to_switch(value, use):
+    untouched = {"value": 0.67, "lead": {"interval": [value - 0.67 - 0.12, value - 0.67 + 0.12]}}
+    table = {"examples": 75, "measures": {"rank_correlation": {"model": {"value": value}, "untouched": untouched}}}
+    assert distillation_verdict({"the risk": table}, [])["use"] is use
