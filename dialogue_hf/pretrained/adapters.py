@@ -72,7 +72,7 @@ def _public_encoder(name: str, config: Any, folder: str | os.PathLike[str] | Non
     return weights, tokenizer
 
 
-def _as_lookup_table(embedding: torch.nn.Module) -> None:
+def _as_lookup_table(embedding: torch.nn.Embedding) -> None:
     """Freeze an embedding as a buffer, which may keep a narrower type than the model's parameters."""
     table = embedding.weight.data
     del embedding.weight
