@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,8 @@ import threading
 
 gc.set_threshold(100_000)  # a full collection walks all that torch and transformers have made
 # Before any Hugging Face import: the tests reach no network and leave the user's caches alone.
-USERS_ENVIRONMENT = dict(os.environ)  # for the one test that runs the real encoder
+# The tests of real models get the user's own environment, which pytest-xdist's workers inherit only in this way.
+USERS_ENVIRONMENT = json.loads(os.environ.setdefault("DIALOGUE_HF_TESTS_ENVIRONMENT", json.dumps(dict(os.environ))))
 _home = tempfile.TemporaryDirectory(prefix="dialogue-hf-tests-")
 os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
 os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")

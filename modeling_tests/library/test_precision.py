@@ -113,6 +113,7 @@ def test_a_stock_classifier_takes_it_too(tmp_path):
     assert scores(quick(ITEMS)) == approx(scores(map(quick, ITEMS)), 1e-5)
 
 
+@pytest.mark.slow
 def test_an_int8_export_says_what_it_changes_and_is_the_same_in_any_batch(nli_encoder, cli, tmp_path):
     path, folder = write_lines(tmp_path / "items.jsonl", ITEMS), tmp_path / "int8"
     assert "does not exist" in cli("export", nli_encoder, folder, "--measure-on", tmp_path / "no.jsonl", status=1).err

@@ -140,6 +140,7 @@ def run_command(words, text, monkeypatch):
     assert program in NOT_RUN or all(Path(path).exists() for path in outputs), words
 
 
+@pytest.mark.slow
 def test_every_code_block_runs(tiny_downloads, tiny_support, llm, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
     llm.script = lambda body: completion(

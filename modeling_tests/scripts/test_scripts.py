@@ -131,6 +131,7 @@ def test_a_validation_split_keeps_a_dialogues_items_together(run, corpus, tmp_pa
     assert len({number % 4 for number in numbers}) == 1
 
 
+@pytest.mark.slow
 def test_bad_input_to_run_mutual_names_the_record_and_the_remedy(run, corpus, tmp_path):
     with pytest.raises(ValueError, match=r"test_1\.txt \(id 'test_1'\): it is unlabelled.*--test_file"):
         run(run_mutual, "--train_file", corpus / "test")
