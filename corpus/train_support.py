@@ -46,10 +46,8 @@ ARCHITECTURE = {
     "head_dropout": 0.2,
 }
 LORA_RANK, LEARNING_RATE, WEIGHT_DECAY, BATCH, EPOCHS = 16, 5e-4, 0.05, 8, 2
-CALIBRATION_SHARE, ORDINARY_REPEATS = (
-    0.15,
-    3,
-)  # of the ordinary chats: the share held out, and how often an epoch has each
+ORDINARY_REPEATS = 3  # how often an epoch has each ordinary chat
+CALIBRATION_SHARE = 0.15  # of the ordinary chats
 CALIBRATION_COPIES = 4
 RATING_SHARPNESS = 1.5  # a rating's label leaks to its neighbours, as several annotators' would
 RARE_LOG_ODDS = -3.0  # where a turn's check starts

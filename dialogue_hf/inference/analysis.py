@@ -26,7 +26,7 @@ from ..judges.combined import CombinedJudge
 from ..judges.llm import LLMJudge
 from ..notices import logger
 from ..output import model_files
-from .judging import choose_judges, llm_judge
+from .judging import NO_CHECKS_IN_A_SUBMISSION, choose_judges, llm_judge
 from .loading import Model
 from .privacy import redact, screened, screened_check
 from .results import Analysis, AnalysisLine
@@ -57,7 +57,7 @@ class Analyzer:
         if self.llm.llm is None:
             self.judge = choose_judges(self.runner, self.models, self.checks, self.language, self.tempered)
         elif self.tempered:
-            raise ValueError("A DialEval submission (.json) has no place for checks. For lines, write .jsonl.")
+            raise ValueError(NO_CHECKS_IN_A_SUBMISSION)
         else:
             remote = llm_judge(self.llm, self.checks, self.llm_cache)
             _ = remote.client  # so that a missing key stops the run before any local work

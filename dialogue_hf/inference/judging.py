@@ -21,6 +21,8 @@ from .loading import Model, model_name, quiet_without_a_terminal
 from .precision import set_precision
 from .runner import Runner
 
+NO_CHECKS_IN_A_SUBMISSION = "A DialEval submission (.json) has no place for checks. For lines, write .jsonl."
+
 
 def _as_judge(runner: Runner, model: Model, tempered: bool) -> Judge:
     loaded = runner.load(model, "analyze")
@@ -49,7 +51,7 @@ def choose_judges(
         judges.insert(0, _as_judge(runner, SUPPORT, tempered))
     judges.sort(key=lambda judge: getattr(judge, "result_key", None) != "checks")  # so that one task's own model wins
     if tempered and not any(hasattr(info_of(j).config, key) for j in judges for key in ("role_labels", "criteria")):
-        raise ValueError("A DialEval submission (.json) has no place for checks. For lines, write .jsonl.")
+        raise ValueError(NO_CHECKS_IN_A_SUBMISSION)
     needed = [check for judge in ours for check in judge.pipe.processor.checks]
     if shown := list({check.name: check for check in needed + chosen}.values()):
         prepare = partial(set_precision, precision=runner.precision)

@@ -49,10 +49,18 @@ class ChatClient:
         if url and not _URL.match(url):
             raise ValueError("`llm_url=` is no URL. Write it as in http://localhost:8080/v1.")
         self.client = openai.OpenAI(base_url=url, api_key=self.key or "none", **options)
-        self.model, self.parameters, self.has_answered = model, parameters, False
+        self.model, self.parameters = model, parameters
         self.answered_earlier = False  # in a run whose answers are cached
         self.address = str(self.client.base_url.copy_with(userinfo=b"", query=None))  # which may hold a key
         self.usage, self._lock = Counter[str](), threading.Lock()
+
+    @property
+    def has_answered(self) -> bool:
+        return self.usage["requests"] > 0
+
+    @property
+    def _is_known_to_work(self) -> bool:
+        return self.has_answered or self.answered_earlier
 
     def without_key(self, text: str) -> str:
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text  # a shorter one is a placeholder
@@ -80,7 +88,7 @@ class ChatClient:
 
     def _failure(self, what: str) -> Exception:
         """Return the ticket's failure or, before any answer has come, an error that ends the run."""
-        if self.has_answered or self.answered_earlier:
+        if self._is_known_to_work:
             return TicketFailure(f"The server {what}.")
         return ConnectionError(f"At the first request, {self.address} {what}. Check `llm=` and `llm_url=`.")
 
@@ -113,14 +121,13 @@ class ChatClient:
         if error.code == "content_filter":
             raise TicketFailure("The model refused to answer.") from None
         # A ticket's error holds no message of the server's, which could quote the ticket.
-        is_first = not (self.has_answered or self.answered_earlier)
-        raise self._failure(f"answered {status}" + f" ({message:.200})" * is_first) from None
+        detail = "" if self._is_known_to_work else f" ({message:.200})"
+        raise self._failure(f"answered {status}{detail}") from None
 
     def _text(self, completion: Any, messages: list[Any]) -> str:
         choice, usage = completion.choices[0], completion.usage
         sent, received = (getattr(usage, name, None) or 0 for name in ("prompt_tokens", "completion_tokens"))
         with self._lock:
-            self.has_answered = True
             self.usage.update(requests=1, sent=sent, received=received)
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise TicketFailure("The model refused to answer.")

@@ -57,10 +57,10 @@ def sample(tickets: Iterable[Ticket], count: int, name: str) -> list[Ticket]:
 @torch.no_grad()
 def varied(tickets: Sequence[Ticket], count: int, support: Any) -> list[Ticket]:
     """Return `count` tickets, in order: the most central of each k-means cluster of the support model's vectors."""
-    from sklearn.cluster import KMeans  # it takes a second to import
-
     if len(tickets) <= count:
         return list(tickets)
+    from sklearn.cluster import KMeans  # it takes a second to import
+
     model, vectors = support.model, []
     for some in tqdm(list(batched(tickets, 16)), "Choosing tickets", delay=2):
         batch = support.processor.collate([support.preprocess(ticket.data) for ticket in some])
