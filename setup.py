@@ -89,6 +89,7 @@ setup(
             "ruff",
             "sentence-transformers>=6.3,<7",
             "setuptools>=77",
+            "trl>=1.20,<2",
             "types-PyYAML",
         ],
     },

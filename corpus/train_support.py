@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import logit, softmax
-from transformers import AutoModel, AutoTokenizer, Trainer, set_seed
+from transformers import AutoTokenizer, Trainer, set_seed
 
 from dialogue_bert_hf import DialogueBertForSupport, DialogueBertProcessor
 from dialogue_bert_hf.dialogues import DCH2_SCALE
@@ -22,7 +22,7 @@ from dialogue_hf.data.records import Record
 from dialogue_hf.inference.loading import choose_device
 from dialogue_hf.inference.precision import fastest
 from dialogue_hf.judges.built_in import CHECKS
-from dialogue_hf.pretrained.adapters import FOLDERS, SUPPORT, fingerprint, save_adapter
+from dialogue_hf.pretrained.adapters import FOLDERS, SUPPORT, pin_encoder, save_adapter
 from dialogue_hf.training.arguments import ScriptArguments
 from dialogue_hf.training.calibration import platt
 from dialogue_hf.training.dialeval import dialogue_texts
@@ -71,8 +71,7 @@ def features_of(chat: Chat, processor: DialogueBertProcessor) -> Features:
 def new_model(encoder: str, revision: str | None, turn_layers: int) -> DialogueBertForSupport:
     fields = {"taught": list(map(dataclasses.asdict, CHECKS)), "num_turn_layers": turn_layers, **ARCHITECTURE}
     model = DialogueBertForSupport.from_encoder_pretrained(encoder, revision=revision, **fields)
-    public = AutoModel.from_pretrained(encoder, revision=revision).state_dict()
-    model.config.update({"encoder_revision": revision, "encoder_fingerprint": fingerprint(public)})
+    pin_encoder(model.config, encoder, revision)
     add_lora(model.encoder, LORA_RANK)
     with torch.no_grad():
         segments = model.encoder.embeddings.token_type_embeddings.weight.requires_grad_()

@@ -12,7 +12,6 @@ from dialogue_hf.data.options import (
     TicketOptions,
     add_flags,
 )
-from hub_cards import BLEND
 
 LAYOUTS, LAYOUT = ("joint", "pairs", "shared"), "default: the checkpoint's, or pairs for an NLI classifier"
 DEVICE = "cpu, cuda, cuda:1 or mps (default: a GPU when there is one)"
@@ -125,7 +124,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch)
     add_flags(rank, RankOptions)
-    rank.add_argument("--model", help=f"a checkpoint, an NLI classifier, or FILE.py:CLASS (default: {BLEND})")
+    rank.add_argument(
+        "--model", help="a checkpoint, a reranker, a reward or NLI model, or FILE.py:CLASS (default: replies)"
+    )
     rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
     rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
 
@@ -180,7 +181,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     compare = add("compare", "give runs' bootstrap intervals and a paired significance test", _add_scoring)
     compare.add_argument("gold", metavar="GOLD", help="the labelled records")
-    compare.add_argument("runs", metavar="RUN", nargs="*", help="runs as for score; one run gets only its interval")
+    compare.add_argument(
+        "runs", metavar="RUN", nargs="*", help="runs as for score, or rankers; one gets only its interval"
+    )
     compare.add_argument("--group", nargs="+", action="append", metavar=("NAME", "RUN"), help="one system's seeds")
     compare.add_argument("--format", choices=["text", "markdown", "latex", "json"], default="text")
     compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")

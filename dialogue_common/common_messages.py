@@ -83,3 +83,8 @@ def read_message(turn: Any, what: str, speakers: Container[str] = ()) -> ChatMes
         raise ValueError(f"{what} has no {lack}. As a chat message, {what} needs 'role' and 'content'.")
     text = _text(fields, what)
     return ChatMessage(name, text, "tool traffic" if uses_tools and not text.strip() else None)
+
+
+def is_tool_traffic(turn: Any) -> bool:
+    is_message = isinstance(turn, Mapping) and (sender_name(lower_keys(turn, "a reply")) or _is_tool_part(turn))
+    return bool(is_message) and read_message(turn, "a reply").left_out == "tool traffic"

@@ -8,17 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from dialogue_common.common_messages import turn_text
+from dialogue_common.common_messages import is_tool_traffic, turn_text
 from dialogue_common.common_processing import is_list
 
 AT_ONCE = 256  # replies to one query that share a record, and so the query's encoding
 # The inputs' other names, and those of `CrossEncoder`'s options that change no score of a model with one label.
-IDLE_OPTIONS = ("sentences", "X", "show_progress_bar", "apply_softmax", "device", "pool", "chunk_size")
+IDLE_OPTIONS = ("sentences", "X", "show_progress_bar", "apply_softmax", "device", "pool", "chunk_size", "num_workers")
 
 
 def _reply(document: Any) -> Any:
-    """Return a document's text. For a list of messages, as TRL gives a completion, that is the last one's."""
-    message = document[-1] if is_list(document) and len(document) else document
+    """Return a document's text. Of a list of messages, as TRL gives a completion, the last that is no tool traffic."""
+    spoken = (each for each in document[::-1] if not is_tool_traffic(each)) if is_list(document) else iter([document])
+    message = next(spoken, "")
     return turn_text(message, "a reply") if isinstance(message, Mapping) else message
 
 
@@ -56,6 +57,7 @@ class CrossEncoderMethods:
         is_one = is_list(inputs) and len(inputs) == 2 and isinstance(list(inputs)[1], str)
         if not (is_one or _is_pairs(inputs)):
             return super().predict(inputs)  # type: ignore[misc]
+        activation_fn = others.pop("activation_fct", None) or activation_fn  # its name before sentence-transformers 4
         options = {name: value for name, value in others.items() if name not in IDLE_OPTIONS and value is not None}
         if unknown := [name for name in options if name not in self.config_options]:
             raise TypeError(

@@ -27,11 +27,12 @@ from playwright.sync_api import sync_playwright  # noqa: E402
 from tiny import KINDS, ROOT, make_model, save_encoder  # noqa: E402
 
 import dialogue_hf as dhf  # noqa: E402
-from corpus import train_support  # noqa: E402
+from corpus import train_replies, train_support  # noqa: E402
 from dialogue_cli.main import main  # noqa: E402
 from dialogue_hf.inference import loading  # noqa: E402
 from dialogue_hf.judges import check_files as checks  # noqa: E402
 from dialogue_hf.pretrained import adapters  # noqa: E402
+from dialogue_hf.training import calibration  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -74,8 +75,8 @@ def suggester(tmp_path_factory, encoder):
 
 
 @pytest.fixture
-def tiny_default(nli_encoder, encoder, monkeypatch):
-    """Make tiny encoders the two halves of the default ranker."""
+def tiny_blend(nli_encoder, encoder, monkeypatch):
+    """Make tiny encoders the two halves of the blend."""
     monkeypatch.setattr(loading, "DEFAULT_RANKER", nli_encoder)
     monkeypatch.setitem(loading.SENTENCE_ENCODERS, "en", encoder)
 
@@ -148,6 +149,35 @@ def tiny_support(tiny_support_folder, monkeypatch):
     monkeypatch.setitem(adapters.FOLDERS, "support", tiny_support_folder / "adapter")
     monkeypatch.setenv("DIALOGUE_HF_SUPPORT_ENCODER", str(tiny_support_folder / "encoder"))
     return tiny_support_folder
+
+
+@pytest.fixture(scope="session")
+def tiny_replies_folder(tmp_path_factory, nli_encoder):
+    """A ranker on a tiny encoder, made by the command that makes the real one."""
+    folder = tmp_path_factory.mktemp("replies")
+    for name in ("items/policy_plain_01.txt", "items/everyday_home_01.txt", "chats/seed_a_01.txt"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / "corpus" / name, folder / name)
+    flags = {
+        "corpus": folder,
+        "adapter-dir": folder / "adapter",
+        "output-dir": folder / "whole",
+        "encoder": nli_encoder,
+    }
+    with pytest.MonkeyPatch.context() as patch:  # so that its scores vary, though it can learn nothing
+        patch.setattr(train_replies, "HELD_OUT_ONE_IN", 3)
+        patch.setattr(train_replies, "BATCH", 8)
+        patch.setattr(calibration, "platt", lambda *_: (1.5, 0.0))
+        train_replies.main([*(f"--{flag}={value}" for flag, value in flags.items()), "--records=24"])
+    return folder
+
+
+@pytest.fixture
+def tiny_replies(tiny_replies_folder, nli_encoder, monkeypatch):
+    """Make the tiny ranker the one in the package."""
+    monkeypatch.setitem(adapters.FOLDERS, "replies", tiny_replies_folder / "adapter")
+    monkeypatch.setenv("DIALOGUE_HF_REPLIES_ENCODER", nli_encoder)
+    return tiny_replies_folder
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,18 @@
 """A run's official scores, and several runs' intervals and significance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from ..data.file_formats import FORMATS
 from ..data.options import OutcomeOptions
 from ..data.records import Source, is_path, source_name
 from ..data.submitted import read_run
+from ..output import own_code
 from .outcomes import is_analysis, score_outcomes
 from .run_scores import Scores, item_scores_of, scores_of_runs
 from .significance import interval, tukey_hsd
@@ -62,15 +65,19 @@ def compare(
 ) -> dict[str, Any]:
     """Return each run's mean and 95% interval on each measure, and a p-value for each pair. `options` are `score`'s.
 
-    Each of `groups` is one system, whose runs are its seeds. An item's score is then their mean.
+    A run may be a ranker, which then ranks the gold. Each of `groups` is one system, whose runs are its seeds.
+    An item's score is then their mean.
     """
+    gold = list(gold) if isinstance(gold, Iterator) else gold  # a ranker reads it too
     systems = [(str(run) if is_path(run) else f"run {number}", [run]) for number, run in enumerate(runs, 1)]
     systems += [(name, [seeds] if is_path(seeds) else list(seeds)) for name, seeds in (groups or {}).items()]
     if not systems or resamples < 1:
         raise ValueError("Give one or more runs after the gold, and 1 or more resamples.")
     if empty := [name for name, seeds in systems if not seeds]:
         raise ValueError(f"The group {empty[0]!r} has no runs. Give its name, and then a run for each seed.")
-    found = iter(item_scores_of([run for _, seeds in systems for run in seeds], gold, **options))
+    found = iter(
+        item_scores_of([_predictions(run, gold, options) for _, seeds in systems for run in seeds], gold, **options)
+    )
     names, scores = [name for name, _ in systems], [[next(found) for _ in seeds] for _, seeds in systems]
     measures = {
         key: _compare(names, [np.array([each[key] for each in seeds]) for seeds in scores], resamples, seed)
@@ -78,6 +85,25 @@ def compare(
     }
     test = {1: "none", 2: "paired randomisation"}.get(len(systems), "randomised Tukey HSD")
     return {"test": test, "resamples": resamples, "measures": measures}
+
+
+def _predictions(run: Any, gold: Source, options: Mapping[str, Any]) -> Source:
+    """Return a run as it is, or what a ranker makes of the gold."""
+    if is_path(run):
+        path = Path(run)
+        is_name = (
+            not path.exists()
+            and not path.is_absolute()
+            and path.suffix.lower() not in (*FORMATS, ".txt")
+            and str(run) != "-"
+        )
+        if not (is_name or own_code(run) or (path / "config.json").is_file()):
+            return run
+    elif not (hasattr(run, "model_task") or hasattr(run, "score")) or hasattr(run, "columns"):
+        return run
+    from ..inference.ranking import rank  # it imports the models, which scoring files does not need
+
+    return rank(gold, run, encoding=options.get("encoding") or "utf-8-sig")
 
 
 def _to_compare(runs: Sequence[Scores]) -> list[str]:

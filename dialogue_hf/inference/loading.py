@@ -24,9 +24,9 @@ from ..judges.interface import Judge
 from ..judges.zero_shot import ZeroShotJudge
 from ..notices import logger
 from ..output import own_code
-from ..pretrained.adapters import SUPPORT, is_packaged, load_packaged
+from ..pretrained.adapters import REPLIES, SUPPORT, config_folder, is_packaged, load_packaged
 from ..rankers.blend import BlendedRanker
-from ..rankers.classifier import ClassifierPipeline
+from ..rankers.classifier import ClassifierPipeline, has_one_logit
 from ..rankers.interface import Ranker
 from .onnx_runtime import load_exported_model, read_manifest
 from .precision import check_precision, set_precision
@@ -53,9 +53,10 @@ def load(
     task: Task | None = None,
     **options: Any,
 ) -> Any:
-    """Return the pipeline of a checkpoint, an ONNX export or an NLI classifier. `None` is the default ranker.
+    """Return the pipeline of a checkpoint, an ONNX export, an NLI classifier, or a classifier with one logit.
 
-    `support` is the Dialogue-BERT that comes with the package, and `zero-shot` the judge made of stock classifiers.
+    `replies`, the default, and `support` are the IRRGN and the Dialogue-BERT that come with the package. `nli+cosine`
+    and `zero-shot` are a ranker and a judge made of stock models.
     `FILE.py:CLASS` runs that file, and returns an instance of its ranker or judge. A loaded model is returned as it is.
 
     Args:
@@ -64,10 +65,11 @@ def load(
         precision: `fp32`, `auto`, `bf16`, `fp16` or `int8`.
         task: Refuse a model that cannot do this. For `suggest`, a sentence encoder will do, and is the default.
         options: The pipeline's `batch_size`, `batch_tokens`, `max_length` and `top_k`. A ranker also takes
-            `threshold`, `system_as_context` and `max_context_length`, and `support` the folder of its `encoder`.
+            `threshold`, `system_as_context` and `max_context_length`, and a model of the package
+            the folder of its `encoder`.
     """
     defaults = {"suggest": SENTENCE_ENCODERS["en"], "analyze": SUPPORT}
-    model: Any = defaults.get(str(task), BLEND) if name is None or name == "" else name
+    model: Any = defaults.get(str(task), REPLIES) if name is None or name == "" else name
     if code := own_code(model):
         model = _own_model(*code)
     if isinstance(model, str | os.PathLike):
@@ -119,14 +121,16 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 
 
 def is_trained(name: str) -> bool:
-    """Whether this names anything but a stock encoder or classifier, an export of one, or the blend."""
+    """Whether this names anything but a stock encoder or NLI classifier, an export of one, or the blend."""
     if name == BLEND or own_code(name) or is_packaged(name) or is_zero_shot(name):
         return name != BLEND
-    return read_manifest(name)["trained"] if is_export(name) else read_config(name).get("model_type") in MODELS
+    if is_export(name):
+        return read_manifest(name)["trained"]
+    return read_config(name).get("model_type") in MODELS or has_one_logit(_stock_config(name))
 
 
 def is_sentence_encoder(name: str) -> bool:
-    """Whether this is a bare encoder: neither one of our models nor an NLI classifier."""
+    """Whether this is a bare encoder: neither one of our models nor a classifier that ranks."""
     return not (name == BLEND or is_trained(name) or is_export(name) or _is_nli(name))
 
 
@@ -137,7 +141,7 @@ def quiet_without_a_terminal() -> None:
 
 def model_class_for(name: str, command: str | None) -> Any:
     """Return the class of one of our checkpoints, or `None` for another model. It must suit any task in `command`."""
-    model_class = MODELS.get(read_config(name).get("model_type", ""))
+    model_class = MODELS.get(read_config(config_folder(name)).get("model_type", ""))
     if model_class:
         _check_task(name, command, task_of(model_class.pipeline_class), model_class.pipeline_class.model_task)
     elif command == "analyze":
@@ -161,8 +165,12 @@ def _check_task(name: str, wanted: str | None, task: Task, kind: str | None) -> 
         raise ValueError(f"{name} is a {kind or ('ranking' if task == 'rank' else 'judging')} model. Use `{task}`.")
 
 
+def _stock_config(name: str) -> Any:
+    return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
 def _is_nli(name: str) -> bool:
-    return margin_weights(AutoConfig.from_pretrained(name, trust_remote_code=False)) is not None
+    return margin_weights(_stock_config(name)) is not None
 
 
 def _untrained(name: str, script: str) -> ValueError:
@@ -185,7 +193,9 @@ def _from_name(
 ) -> Any:
     quiet_without_a_terminal()
     if is_packaged(name):
-        model, tokenizer = load_packaged(name, options.pop("encoder", None), trainable=task != "analyze")
+        model_class_for(name, task)
+        fields = {"layout": layout} if layout else {}
+        model, tokenizer = load_packaged(name, options.pop("encoder", None), task != "analyze", **fields)
         set_precision(model.to(device), precision)
         return as_pipeline(model, tokenizer, device, **options)
     if is_zero_shot(name):
@@ -200,7 +210,7 @@ def _from_name(
     elif is_ours:
         model = load_checkpoint(source, **({"layout": layout} if layout else {}))
     else:
-        model = _nli_model(source, layout)
+        model = _stock_ranker(source, layout)
         kind = None if isinstance(model, IRRGNForMultipleChoice) else ClassifierPipeline
     if name == BLEND:  # in the config, so that the blend stays whole when it is saved or exported
         model.config.update({"blended_with": SENTENCE_ENCODERS["en"], "fit_scale": 1.0})
@@ -224,15 +234,17 @@ def _exported_model(folder: str, device: torch.device, layout: str | None, preci
     return model
 
 
-def _nli_model(name: str, layout: str | None) -> Any:
-    """Return IRRGN with the classifier's head where it can keep that, and otherwise the classifier itself."""
-    if not _is_nli(name):
+def _stock_ranker(name: str, layout: str | None) -> Any:
+    """Return IRRGN with an NLI classifier's head where it can keep that, and otherwise the classifier itself."""
+    config = _stock_config(name)
+    if not (margin_weights(config) or has_one_logit(config)):
         raise _untrained(name, "run_mutual")
-    family = read_config(name)["model_type"]
     with reading_weights(name):
-        if family in HEAD_PARTS:
+        if margin_weights(config) and config.model_type in HEAD_PARTS:
             with no_init_weights():  # every weight is the classifier's, and drawing them first takes seconds
                 return IRRGNForMultipleChoice.from_encoder_pretrained(name, layout=layout or "pairs", **PLAIN_HEAD)
         if layout not in (None, "pairs"):
-            raise ValueError(f"A '{family}' classifier ranks only in the 'pairs' layout. Leave out `layout=`.")
+            raise ValueError(
+                f"A '{config.model_type}' classifier ranks only in the 'pairs' layout. Leave out `layout=`."
+            )
         return AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=False)

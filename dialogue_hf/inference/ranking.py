@@ -7,7 +7,6 @@ from dataclasses import asdict, fields, replace
 from typing import Any, TypedDict
 
 from dialogue_common.common_pipeline import BATCH_SIZE, windows
-from hub_cards import BLEND
 from irrgn_hf.items import Item, read_item
 from irrgn_hf.pipeline_irrgn import NO_FIT, RankedCandidate, sorted_candidates
 
@@ -16,6 +15,7 @@ from ..data.options import RankOptions
 from ..data.records import Record, Source
 from ..data.replies import read_replies
 from ..notices import logger
+from ..pretrained.adapters import REPLIES
 from ..rankers.interface import CandidateScores, Ranker
 from ..rankers.irrgn import PipelineRanker
 from .loading import Model, is_trained, model_name
@@ -44,7 +44,7 @@ class Reranker:
     def __init__(
         self, runner: Runner, model: Model = None, options: RankOptions | None = None, layout: str | None = None
     ) -> None:
-        self.name, self.options = model_name(model or BLEND), options or RankOptions()
+        self.name, self.options = model_name(model or REPLIES), options or RankOptions()
         loaded, self.threshold, self.top_k = runner.load(model, "rank", layout), self.options.threshold, None
         self.ranker: Ranker = loaded
         if not isinstance(loaded, Ranker):
@@ -98,7 +98,7 @@ def rankings(
     """As `rank`, a record at a time."""
     reranker, logged = Reranker(runner, model, options, layout), set[str]()
     if isinstance(model, str | os.PathLike | None) and not is_trained(reranker.name):
-        logger.info(f"Ranking with {reranker.name}, untrained for this task. `train replies` makes a better `model=`.")
+        logger.info(f"Ranking with {reranker.name}, untrained for this task. The default `model=` is trained.")
     done = cut = rejected = 0
     usable = runner.usable(records, lambda data: reranker.read(data, logged))
     with runner.progress("records") as progress:
@@ -121,7 +121,7 @@ def rankings(
 def rank(
     source: Source, model: Model = None, *, layout: str | None = None, encoding: str = "utf-8-sig", **options: Any
 ) -> list[Ranking]:
-    """Return `{"id", "ranking"}` for each record, in order. Without a model, the untrained default ranks.
+    """Return `{"id", "ranking"}` for each record, in order. Without a model, `replies` ranks.
 
     `options` are `threshold`, `system_as_context`, `max_context_length`, `device`, `precision`, `batch_size`,
     `batch_tokens` and `skip_bad`.

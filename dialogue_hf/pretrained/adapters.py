@@ -9,19 +9,24 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.initialization import no_init_weights
 
 from hub_cards.checkpoints import MODELS, load_tokenizer, read_config, reading_weights
 
-SUPPORT = "support"
-FOLDERS = {SUPPORT: Path(__file__).with_name(SUPPORT)}
+SUPPORT, REPLIES = "support", "replies"
+FOLDERS = {name: Path(__file__).with_name(name) for name in (SUPPORT, REPLIES)}
 ADAPTER_FILE = "adapter.safetensors"
 
 
 def is_packaged(name: object) -> bool:
     """Whether this names a model of the package. A local model's folder of that name wins."""
     return name in FOLDERS and not Path(str(name), "config.json").exists()
+
+
+def config_folder(name: str) -> str:
+    """Return the folder or Hub name that holds a model's config."""
+    return str(FOLDERS[name]) if is_packaged(name) else name
 
 
 def encoder_variable(name: str) -> str:
@@ -35,11 +40,23 @@ def fingerprint(encoder_weights: Mapping[str, Tensor]) -> str:
     return hashlib.sha256(values.numpy().tobytes()).hexdigest()[:16]
 
 
+def _encoder_weights(config: Any, source: str, **hub: Any) -> dict[str, Tensor]:
+    model_class: Any = AutoModelForSequenceClassification if getattr(config, "nli_head", False) else AutoModel
+    return model_class.from_pretrained(source, **hub).base_model.state_dict()
+
+
+def pin_encoder(config: Any, encoder: str, revision: str | None) -> None:
+    """Note in the config which weights the adapter belongs to."""
+    public = _encoder_weights(config, encoder, revision=revision)
+    config.update({"encoder_revision": revision, "encoder_fingerprint": fingerprint(public)})
+
+
 def save_adapter(model: Any, folder: Path) -> None:
-    """Write the config and, in half precision, the weights that train. Its LoRA layers must not yet be merged."""
+    """Write the config and, in half precision, the head and what else trains. LoRA must not yet be merged."""
     weights = {
         name: weight for name, weight in model.named_parameters() if weight.requires_grad and "lora_" not in name
     }
+    weights |= model.head.state_dict(prefix="head.")
     for name, layer in model.named_modules():
         if hasattr(layer, "lora_A"):
             weights[f"{name}.lora_down"] = layer.lora_A["default"].weight
@@ -55,11 +72,11 @@ def _public_encoder(name: str, config: Any, folder: str | os.PathLike[str] | Non
     if folder := folder or os.environ.get(encoder_variable(name)):
         read_config(source := os.path.abspath(folder))  # for its plain message about a folder without a model
         with reading_weights(source):
-            weights, tokenizer = AutoModel.from_pretrained(source).state_dict(), load_tokenizer(source)
+            weights, tokenizer = _encoder_weights(config, source), load_tokenizer(source)
     else:
         pinned = {"revision": config.encoder_revision, "trust_remote_code": False}
         try:
-            weights = AutoModel.from_pretrained(source := config.encoder_name, **pinned).state_dict()
+            weights = _encoder_weights(config, source := config.encoder_name, **pinned)
             tokenizer = AutoTokenizer.from_pretrained(source, **pinned)
         except OSError as error:
             raise OSError(
@@ -80,16 +97,19 @@ def _as_lookup_table(embedding: torch.nn.Embedding) -> None:
     embedding.register_forward_hook(lambda _, __, rows: rows.float())
 
 
-def load_packaged(name: str, encoder: str | os.PathLike[str] | None = None, trainable: bool = True) -> tuple[Any, Any]:
+def load_packaged(
+    name: str, encoder: str | os.PathLike[str] | None = None, trainable: bool = True, **changes: Any
+) -> tuple[Any, Any]:
     """Return the whole model, with its adapter merged, and its tokenizer.
 
     Args:
         encoder: A folder in place of the Hub.
         trainable: If false, the word embeddings stay in their file, which spares a third of the memory.
+        changes: Config fields that need no other weights, such as `layout`.
     """
     fields = read_config(str(FOLDERS[name]))
     model_class = MODELS[fields["model_type"]]
-    config = model_class.config_class.from_dict(fields | {"name_or_path": name})
+    config = model_class.config_class.from_dict(fields | changes | {"name_or_path": name})
     public, tokenizer = _public_encoder(name, config, encoder)
     with no_init_weights():
         model = model_class(config)

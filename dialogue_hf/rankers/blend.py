@@ -1,4 +1,4 @@
-"""The default ranker: an NLI classifier, which knows contradiction, with a sentence encoder, which knows the topic."""
+"""An untrained ranker: an NLI classifier, for contradiction, with a sentence encoder, for the topic."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Ranking with an NLI classifier whose head IRRGN cannot keep, such as BART's."""
+"""Ranking with a stock sequence classifier: a reranker, a reward model, or an NLI model such as BART."""
 
 import copy
 from typing import Any
@@ -7,14 +7,21 @@ import torch
 from torch import Tensor, nn
 
 from dialogue_common.common_modeling import unpadded_passes
-from irrgn_hf import IRRGNConfig, IRRGNOutput, ResponseSelectionPipeline
+from irrgn_hf import IRRGNConfig, IRRGNOutput, IRRGNProcessor, ResponseSelectionPipeline
 from irrgn_hf.nli import margin_weights
 
+from .chat_template import ChatTemplateProcessor
+
 PAIRS_PER_PASS = 8
+MOST_TOKENS = 4096  # of a model with one logit, where its own limit is higher
+
+
+def has_one_logit(config: Any) -> bool:
+    return config.num_labels == 1 and any("SequenceClassification" in name for name in config.architectures or ())
 
 
 class StockClassifier(nn.Module):
-    """Takes the `pairs` layout's tensors, and scores each pair by the classifier's NLI margin."""
+    """Takes a row of tokens for each candidate, and scores it by the classifier's one logit or its NLI margin."""
 
     def __init__(self, classifier: Any) -> None:
         super().__init__()
@@ -29,9 +36,11 @@ class StockClassifier(nn.Module):
         rows: dict[str, Tensor] = {name: inputs[name].flatten(0, 1) for name in names}
         rows["place"] = torch.arange(option_mask.numel(), device=self.device)[:, None]
         logits = torch.full(option_mask.shape, torch.finfo(torch.float32).min, device=self.device)
-        weights = logits.new_tensor(margin_weights(self.classifier.config))
-        pads = getattr(self.classifier, "pads_rows", True)
-        for pairs in option_mask.flatten().nonzero()[:, 0].split(PAIRS_PER_PASS):
+        config = self.classifier.config
+        weights, pads = logits.new_tensor(margin_weights(config) or [1.0]), getattr(self.classifier, "pads_rows", True)
+        # A decoder finds its last token by the padding's id, and without one it takes a single row.
+        size = 1 if config.get_text_config().pad_token_id is None else PAIRS_PER_PASS
+        for pairs in option_mask.flatten().nonzero()[:, 0].split(size):
             for some in unpadded_passes({name: tensor[pairs] for name, tensor in rows.items()}, pads):
                 places = some.pop("place")[:, 0]
                 logits.view(-1)[places] = self.classifier(**some).logits.float() @ weights
@@ -39,11 +48,25 @@ class StockClassifier(nn.Module):
 
 
 class ClassifierPipeline(ResponseSelectionPipeline):
-    """Its `model` is the stock sequence classifier. Only the layout of the text is IRRGN's."""
+    """Its `model` is the stock sequence classifier. It reads a pair as in the `pairs` layout, or its chat template."""
+
+    @staticmethod
+    def processor_class(tokenizer: Any, config: IRRGNConfig) -> Any:  # type: ignore[override]
+        reads_pairs = tokenizer.cls_token_id is not None and not tokenizer.chat_template
+        return (IRRGNProcessor if reads_pairs else ChatTemplateProcessor)(tokenizer, config)
+
+    def __init__(self, model: Any, tokenizer: Any = None, **options: Any) -> None:
+        self.tokenizer = tokenizer
+        super().__init__(model, tokenizer=tokenizer, **options)
 
     def settings_of(self, model: Any) -> IRRGNConfig:
         # A copy, because a new config resets the attention implementation of the one that it wraps.
-        return IRRGNConfig(encoder_config=copy.deepcopy(model.config), layout="pairs", nli_head=True)
+        config = IRRGNConfig(encoder_config=copy.deepcopy(model.config), layout="pairs", nli_head=True)
+        if has_one_logit(model.config):
+            positions = getattr(model.config, "max_position_embeddings", MOST_TOKENS) - config.position_offset
+            config.max_length = min(positions, self.tokenizer.model_max_length, MOST_TOKENS)
+            config.restore_spacing, config.system_as_context = False, bool(self.tokenizer.chat_template)
+        return config
 
     def _forward(self, input_tensors: Any, **_: Any) -> Any:
         return dict(StockClassifier(self.model)(**input_tensors, output_fit=True))

@@ -8,6 +8,7 @@ import torch
 from scipy.special import logit
 from transformers import Trainer
 
+from ..data.disk_sort import batched
 from ..data.records import Record
 from ..notices import logger
 from .mixing import chat_key
@@ -52,11 +53,11 @@ def candidate_weights(data: Any, count: int) -> np.ndarray:
 def calibrate(trainer: Trainer, dataset: Any, records: Sequence[Record]) -> dict[str, float]:
     """Set the `fit_scale` and `fit_shift` that `prepare_fit` cleared. With sharded weights, every process must."""
     model, config = trainer.model.eval(), trainer.model.config
-    logits, fits, weights = [], [], []
-    for item, record in zip(dataset, records, strict=True):
-        batch = {name: value.to(trainer.args.device) for name, value in trainer.data_collator([item]).items()}
-        logits.append(model(**batch, output_fit=True).fit_logits[0].double().cpu().numpy())
-        fits.append(np.clip(item["labels"], 0, 1))
-        weights.append(candidate_weights(record.data, len(fits[-1])))
+    logits, fits = [], []
+    for items in batched(dataset, trainer.args.per_device_eval_batch_size):
+        batch = {name: value.to(trainer.args.device) for name, value in trainer.data_collator(items).items()}
+        logits.append(model(**batch, output_fit=True).fit_logits[batch["option_mask"].bool()].double().cpu().numpy())
+        fits += [np.clip(item["labels"], 0, 1) for item in items]
+    weights = [candidate_weights(record.data, len(each)) for record, each in zip(records, fits, strict=True)]
     config.fit_scale, config.fit_shift = platt(*map(np.concatenate, (logits, fits, weights)))
     return {"calibration_samples": len(records)}

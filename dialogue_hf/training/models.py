@@ -8,6 +8,7 @@ from transformers import Trainer, set_seed
 from hub_cards.checkpoints import load_tokenizer, read_config, reading_weights
 
 from ..notices import logger
+from ..pretrained.adapters import config_folder, is_packaged, load_packaged
 from .arguments import Settings
 from .lora import add_lora
 
@@ -16,16 +17,17 @@ def is_checkpoint(settings: Settings) -> bool:
     """Whether `--model_name_or_path` is one of this package's models, and not an encoder."""
     if not settings.script.model_name_or_path:
         raise ValueError("No model was named. Give --model_name_or_path an encoder or a checkpoint.")
-    return "encoder_config" in read_config(settings.script.model_name_or_path)
+    return "encoder_config" in read_config(config_folder(settings.script.model_name_or_path))
 
 
 def load_model(settings: Settings, model_class: Any, **new_config: Any) -> tuple[Any, Any]:
     """Return the model and its processor. `new_config` holds fields that only a new model takes."""
     name = settings.script.model_name_or_path
     set_seed(settings.training.seed)
+    packaged, tokenizer = load_packaged(name) if is_packaged(name) else (None, None)
     with reading_weights(name):
         if is_checkpoint(settings):
-            model = _load_checkpoint(settings, model_class)
+            model = _load_checkpoint(settings, model_class, packaged)
         else:
             model = model_class.from_encoder_pretrained(name, **{**settings.config, **new_config})
     freeze_lower_layers(model.encoder, settings.script.trainable_layers)
@@ -33,13 +35,16 @@ def load_model(settings: Settings, model_class: Any, **new_config: Any) -> tuple
         if settings.script.cache_vectors or settings.script.vector_dir:
             raise ValueError("--lora_rank trains the encoder, which cached vectors freeze. Add --cache_vectors false.")
         add_lora(model.encoder, settings.script.lora_rank)
-    return model, model_class.pipeline_class.processor_class(load_tokenizer(name), model.config)
+    return model, model_class.pipeline_class.processor_class(tokenizer or load_tokenizer(name), model.config)
 
 
-def _load_checkpoint(settings: Settings, model_class: Any) -> Any:
-    name = settings.script.model_name_or_path
+def _load_checkpoint(settings: Settings, model_class: Any, packaged: Any) -> Any:
+    name, fields = settings.script.model_name_or_path, settings.config_flags
+    if packaged is not None:
+        config = model_class.config_class.from_dict(packaged.config.to_dict(), **fields)
+        fields = {"config": config, "state_dict": packaged.state_dict()}
     model, report = model_class.from_pretrained(
-        name, dtype="float32", output_loading_info=True, ignore_mismatched_sizes=True, **settings.config_flags
+        None if packaged else name, dtype="float32", output_loading_info=True, ignore_mismatched_sizes=True, **fields
     )
     if report["missing_keys"] or report["mismatched_keys"]:
         raise ValueError(

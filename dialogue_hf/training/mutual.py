@@ -120,7 +120,7 @@ def prepare_fit(splits: dict[str, Split], config: Any) -> None:
     """Training outdates a calibration. A model that learns `fit` gets chats for a new one."""
     if "train" in splits:
         config.fit_scale, config.fit_shift = None, 0.0
-        vars(config).pop("blended_with", None)  # from the saved default ranker, training takes the NLI half
+        vars(config).pop("blended_with", None)  # from a saved blend, training takes the NLI half
         if config.fit_weight:
             hold_out_for_calibration(splits)
 

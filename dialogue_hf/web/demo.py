@@ -13,7 +13,6 @@ import gradio as gr
 import pandas as pd
 from PIL import Image
 
-from hub_cards import BLEND
 from hub_cards.card_examples import BANK, REPLIES, as_transcript, example_for
 from irrgn_hf.items import option_letter
 
@@ -30,6 +29,7 @@ from ..inference.ranking import Reranker
 from ..inference.runner import Runner
 from ..inference.suggestions import ReplyBank
 from ..notices import capturing_notices, respell
+from ..pretrained.adapters import REPLIES as DEFAULT_RANKER
 from ..reports import captions
 from ..reports.drawing import draw_decision, draw_layers, save_figure
 from ..reports.report import render_report
@@ -229,7 +229,7 @@ def build_demo(
 ) -> gr.Blocks:
     """Make the page for at most one model of each task. Without any, it has the default ranker and the checks."""
     runner = Runner([], device, precision=precision)
-    served = load_served_models(runner, models or [BLEND], bank, **options)
+    served = load_served_models(runner, models or [DEFAULT_RANKER], bank, **options)
     with gr.Blocks(title="dialogue-hf", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
         gr.Markdown("# dialogue-hf")
         if served.ranker is not None:

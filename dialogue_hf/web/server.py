@@ -18,10 +18,9 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from hub_cards import BLEND
-
 from ..data.records import parse_record
 from ..notices import as_flag, logger, respell
+from ..pretrained.adapters import REPLIES
 from ..terminal import printable
 from . import rerank
 from .batching import Batcher, Job
@@ -89,8 +88,8 @@ class Server:
         top_k = {"name": "top_k", "in": "query", "schema": {"type": "integer", "default": 3, "minimum": 1}}
         self._post("/suggest", self.suggest, CHAT, parameters=[top_k])
         self._post("/analyze", self.analyze, CHAT)
-        for version in ("v1", "v2"):
-            self._post(f"/{version}/rerank", self.rerank, rerank.EXAMPLE)
+        for route in ("/rerank", "/v1/rerank", "/v2/rerank"):
+            self._post(route, self.rerank, rerank.EXAMPLE)
         self.app.get("/health")(self.health)
         self.app.get("/metrics", response_class=Response)(self.metrics)
         if key:
@@ -152,10 +151,10 @@ class Server:
         return await self._run(self.analysing, lambda: self.service.read_ticket(body), request)
 
     async def rerank(self, body: Any, request: Request) -> Any:
-        """Rank `documents` as replies to `query`, for Cohere's and Jina's clients."""
+        """Rank `documents` (Cohere, Jina) or `texts` (TEI) as replies to `query`, whatever the threshold."""
         asked = rerank.Rerank.read(body)
-        line, tokens = await self._run(self.ranking, lambda: self.service.read_ranking(asked.record), request)
-        return asked.response(line["ranking"], Path(self.service.models.ranker_name or BLEND).name, tokens)
+        line, tokens = await self._run(self.ranking, lambda: self.service.read_ranking(asked.record, True), request)
+        return asked.response(line["ranking"], Path(self.service.models.ranker_name or REPLIES).name, tokens)
 
     async def health(self) -> dict[str, str]:
         """Answers once the models that were named are loaded."""

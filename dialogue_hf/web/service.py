@@ -89,16 +89,17 @@ class Service:
     def analyzer(self) -> Analyzer:
         return _or_unavailable(self._load_analyzer)
 
-    def read_ranking(self, data: Any) -> tuple[Any, Item]:
+    def read_ranking(self, data: Any, whole: bool = False) -> tuple[Any, Item, bool]:
+        """With `whole`, the answer keeps the candidates below the threshold."""
         (record,) = read_replies([data])
-        return record.id, record.read(self.reranker.read)
+        return record.id, record.read(self.reranker.read), whole
 
-    def rank(self, requests: list[tuple[Any, Item]]) -> list[tuple[Ranking, int]]:
+    def rank(self, requests: list[tuple[Any, Item, bool]]) -> list[tuple[Ranking, int]]:
         """Return each request's line, and the tokens that it took."""
-        answers = self.reranker.score([item for _, item in requests])
+        answers = self.reranker.score([item for _, item, _ in requests])
         return [
-            ({"id": name, "ranking": self.reranker.ranked(item, scores)}, scores.get("tokens", 0))
-            for (name, item), scores in zip(requests, answers, strict=True)
+            ({"id": name, "ranking": self.reranker.ranked(item, scores, whole)}, scores.get("tokens", 0))
+            for (name, item, whole), scores in zip(requests, answers, strict=True)
         ]
 
     def read_context(self, data: Any, top_k: int) -> tuple[Any, Dialogue, int]:

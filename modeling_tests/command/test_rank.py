@@ -73,8 +73,8 @@ def test_ids_are_kept_and_a_record_without_one_gets_its_position(rank, tmp_path)
     assert [line["id"] for line in read_lines(rank(path).out)] == [41, 1, 0]
 
 
-def test_without_a_model_the_blend_ranks_and_says_so_once(cli, tiny_default, tmp_path):
-    result = cli("rank", write_lines(tmp_path / "in.jsonl", ITEMS))
+def test_the_blend_says_once_that_it_is_untrained(cli, tiny_blend, tmp_path):
+    result = cli("rank", write_lines(tmp_path / "in.jsonl", ITEMS), "--model", "nli+cosine")
     assert result.err.count("untrained") == 1
     assert cli("rank", tmp_path / "in.jsonl", "--model", "nli+cosine", "--layout", "pairs").out == result.out
     assert len(read_lines(result.out)) == len(ITEMS)

@@ -1,4 +1,4 @@
-"""The default ranker, and a ranker in other people's code."""
+"""The blend, and a ranker in other people's code."""
 
 import json
 import shutil
@@ -19,16 +19,16 @@ QUESTION = "Hello there. Is the shop open on Sunday?"
 RECORD = {"dialogue": ["hi", QUESTION], "candidates": ["yes it is", QUESTION.upper(), " ", "i like tea"]}
 
 
-def test_the_default_puts_an_echo_and_an_empty_reply_last(tiny_default):
-    ranking = dhf.load()(RECORD)
+def test_the_blend_puts_an_echo_and_an_empty_reply_last(tiny_blend):
+    ranking = dhf.load("nli+cosine")(RECORD)
     assert {entry["index"] for entry in ranking[2:]} == {1, 2}
     assert max(entry["fit"] for entry in ranking[2:]) < 1e-6
-    assert dhf.load()({**RECORD, "candidates": [QUESTION]}, threshold=0.01) == []
-    assert dhf.rank([RECORD])[0]["ranking"] == ranking
+    assert dhf.load("nli+cosine")({**RECORD, "candidates": [QUESTION]}, threshold=0.01) == []
+    assert dhf.rank([RECORD], "nli+cosine")[0]["ranking"] == ranking
 
 
-def test_the_default_adds_similarity_to_the_classifier_which_stays_by_name(tiny_default, nli_encoder):
-    blend, alone = dhf.load(), dhf.load(nli_encoder)
+def test_the_blend_adds_similarity_to_the_classifier_which_stays_by_name(tiny_blend, nli_encoder):
+    blend, alone = dhf.load("nli+cosine"), dhf.load(nli_encoder)
     (signals,) = blend.signals([blend.preprocess(RECORD)])
     assert signals["nli"].tolist() == pytest.approx(alone.fit_logits([RECORD])[0])
     assert signals["last_turn"][1] == pytest.approx(1, abs=1e-5)
@@ -38,9 +38,9 @@ def test_the_default_adds_similarity_to_the_classifier_which_stays_by_name(tiny_
 
 
 @pytest.mark.slow
-def test_the_default_is_whole_after_saving_and_exporting(tiny_default, tmp_path):
-    expected = dhf.load().fit_logits([RECORD])[0]
-    dhf.load().save_pretrained(tmp_path / "saved")
+def test_the_blend_is_whole_after_saving_and_exporting(tiny_blend, tmp_path):
+    expected = dhf.load("nli+cosine").fit_logits([RECORD])[0]
+    dhf.load("nli+cosine").save_pretrained(tmp_path / "saved")
     dhf.export("nli+cosine", tmp_path / "onnx")
     for folder in ("saved", "onnx"):
         assert dhf.load(tmp_path / folder).fit_logits([RECORD])[0] == pytest.approx(expected, abs=1e-3)
@@ -150,3 +150,19 @@ def test_predict_takes_the_options_about_context_and_refuses_others(nli_encoder)
     assert pipe.predict([(chat, "no")], system_as_context=True) == expected
     with pytest.raises(TypeError, match="no option 'threshold'"):
         pipe.rank("hello", ["no"], threshold=0.5)
+
+
+def test_predict_takes_the_older_options_of_a_cross_encoder(nli_encoder):
+    pipe, pairs = dhf.load(nli_encoder), [("hello", "no"), ("hello", "yes")]
+    logits = pipe.predict(pairs, activation_fct=torch.nn.Identity(), num_workers=0)
+    assert torch.tensor(logits).sigmoid().numpy() == pytest.approx(pipe.predict(pairs))
+    assert pipe.rank("hello", ["no"], activation_fct=torch.nn.Identity(), num_workers=2)[0]["score"] == pytest.approx(
+        logits[0], abs=1e-5
+    )
+
+
+def test_a_completion_is_scored_by_its_last_reply_and_never_by_a_tool(nli_encoder):
+    pipe, call = dhf.load(nli_encoder), {"role": "assistant", "content": "", "tool_calls": [{"id": "1"}]}
+    result, said = {"role": "tool", "content": "a red car"}, {"role": "assistant", "content": "no"}
+    scores = pipe.predict([("hello", each) for each in ([call, result, said], [said, call, result], [call, result])])
+    assert scores == pytest.approx(pipe.predict([("hello", "no"), ("hello", "no"), ("hello", "")]), abs=1e-6)

@@ -1,5 +1,6 @@
 """`dialogue-hf serve`, over real sockets on this machine."""
 
+import math
 import os
 import re
 import signal
@@ -114,6 +115,21 @@ def test_coheres_own_clients_work(start, checkpoints):
     with pytest.raises(cohere.UnauthorizedError):
         cohere.Client(**options | {"api_key": "wrong"}).rerank(query="my hat", documents=documents)
     assert [client.get(route).status_code for route in ("/health", "/docs", "/metrics")] == [200, 200, 401]
+
+
+def test_rerank_returns_every_document_in_teis_shape_and_in_coheres(start, nli_encoder):
+    client, texts = start(Service([nli_encoder], threshold=1.0)), ITEMS[0]["candidates"]
+    assert client.post("/rank", json=ITEMS[0]).json()["ranking"] == []
+    expected = dhf.load(nli_encoder).rank("my hat", texts, return_documents=True)
+    for route in ("/rerank", "/v1/rerank"):
+        results = client.post(route, json={"query": "my hat", "documents": texts}).json()["results"]
+        assert [each["index"] for each in results] == [each["corpus_id"] for each in expected]
+    asked = {"query": "my hat", "texts": texts, "truncate": True}
+    assert client.post("/rerank", json=asked | {"return_text": True}).json() == approx(
+        [{"index": each.pop("corpus_id"), **each} for each in expected]
+    )
+    (raw, *_) = client.post("/rerank", json=asked | {"raw_scores": True}).json()
+    assert (list(raw), 1 / (1 + math.exp(-raw["score"]))) == (["index", "score"], approx(expected[0]["score"]))
 
 
 def test_bad_input_gets_its_cause(start, checkpoints, suggester, tmp_path):
