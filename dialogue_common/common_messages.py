@@ -1,6 +1,7 @@
 """The one reader of chat messages.
 
-It reads OpenAI's messages, Anthropic's content blocks, ShareGPT's `from` and `value`, and DialEval's turns.
+It reads OpenAI's messages and Responses items, Anthropic's and Bedrock's content blocks, Gemini's and OpenTelemetry's
+`parts`, LangChain's messages, ShareGPT's `from` and `value`, and DialEval's turns.
 """
 
 import unicodedata
@@ -19,12 +20,21 @@ SIDES = {
     **dict.fromkeys(("customer support", "customer service", "customer care", "support team"), "helpdesk"),
 }
 # Where a record keeps its messages, and a message its sender and its text. The first that is present counts.
-MESSAGE_LISTS = ("turns", "messages", "dialogue", "article", "conversations", "conversation")
+MESSAGE_LISTS = ("turns", "messages", "dialogue", "article", "conversations", "conversation", "contents")
 SENDER_KEYS = ("sender", "role", "from", "speaker", "author")
-TEXT_KEYS = ("utterances", "content", "text", "value", "body", "message")
+TEXT_KEYS = ("utterances", "content", "text", "value", "body", "message", "parts")
 TOOL_ROLES = ("tool", "function", "function_call", "function_response", "observation", "tool_call", "tool_response")
 # The endings of the `type` of a block or an item that only a model and its tools see.
-TOOL_TYPES = ("tool_use", "tool_result", "_call", "_call_output", "thinking", "reasoning")
+TOOL_TYPES = (
+    "tool_use", "tool_result", "_call", "_call_output", "_call_response", "thinking", "reasoning", "_list_tools",
+    "_approval_request", "_approval_response", "item_reference", "compaction",
+)  # fmt: skip
+# The keys, without underscores and in lower case, of such a block where it has no type.
+TOOL_KEYS = {
+    "functioncall", "functionresponse", "executablecode", "codeexecutionresult", "thought", "tooluse", "toolresult",
+    "reasoningcontent",
+}  # fmt: skip
+LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function")
 
 
 @dataclass
@@ -38,17 +48,47 @@ def sender_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def unwrapped(turn: Any) -> Any:
+    """Return the message that LangChain's `messages_to_dict` or `dumps` has wrapped, and any other as it is."""
+    if not isinstance(turn, Mapping) or not isinstance(inner := turn.get("data", turn.get("kwargs")), Mapping):
+        return turn
+    kind = str(turn["id"][-1]) if turn.get("lc") and is_list(turn.get("id")) else str(turn.get("type"))
+    kind = kind.lower().removesuffix("chunk").removesuffix("message")
+    return {**inner, "type": kind} if kind in LANGCHAIN_TYPES else turn
+
+
 def sender_name(fields: Mapping[str, Any]) -> str:
     """Return who sent a message whose fields have lower-case names, or "" if it does not say."""
-    return next((str(fields[key]).strip() for key in SENDER_KEYS if key in fields), "")
+    sender = next((fields[key] for key in SENDER_KEYS if key in fields), None)
+    if isinstance(sender, Mapping):
+        inner = lower_keys(sender, "a sender")
+        sender = next((inner[key] for key in ("role", "type", "name", "email", "id") if key in inner), None)
+    if sender is None and isinstance(fields.get("type"), str) and fields["type"] in LANGCHAIN_TYPES:
+        sender = fields["type"]
+    return "" if sender is None else str(sender).strip()
 
 
-def _is_tool_part(part: Any) -> bool:
-    return isinstance(part, Mapping) and str(part.get("type")).endswith(TOOL_TYPES)
+def is_tool_part(part: Any) -> bool:
+    if not isinstance(part, Mapping):
+        return False
+    keys = (str(key).replace("_", "").lower() for key, value in part.items() if value)
+    return str(part.get("type")).endswith(TOOL_TYPES) or ("role" not in part and not TOOL_KEYS.isdisjoint(keys))
 
 
 def _has_text_field(turn: Mapping[str, Any]) -> bool:
-    return any(str(key).strip().lower() in TEXT_KEYS for key in turn)
+    return any(str(key).strip().lower() in (*TEXT_KEYS, "refusal") for key in turn)
+
+
+def content_of(fields: Mapping[str, Any]) -> Any:
+    """Return a message's text or its list of parts. ChatGPT's export and Gemini nest those one level deeper."""
+    content = next((fields[key] for key in TEXT_KEYS if key in fields), None)
+    return content.get("parts", [content]) if isinstance(content, Mapping) else content
+
+
+def _as_text_part(part: Any) -> Any:
+    if isinstance(part, Mapping) and part.get("text") is None and part.get("type") in ("text", "refusal"):
+        return {"text": part.get("content", part.get("refusal"))}
+    return {"text": part} if isinstance(part, str) else part
 
 
 def _text(fields: Mapping[str, Any], what: str) -> str:
@@ -56,12 +96,13 @@ def _text(fields: Mapping[str, Any], what: str) -> str:
         given = fields["utterances"]
         parts = [given] if isinstance(given, str) else as_list(given, f"{what}'s text", MAX_UTTERANCES)
         return " ".join(as_text(part, f"an utterance of {what}") for part in parts)
-    content: Any = next((fields[key] for key in TEXT_KEYS if key in fields), None)
-    return message_text([part for part in content if not _is_tool_part(part)] if is_list(content) else content, what)
+    if is_list(content := content_of(fields)):
+        content = [_as_text_part(part) for part in content if not is_tool_part(part)]
+    return message_text(content, what) or message_text(fields.get("refusal"), what)
 
 
 def turn_text(turn: Any, what: str) -> str:
-    fields = lower_keys(turn, what)
+    fields = lower_keys(turn := unwrapped(turn), what)
     if not _has_text_field(turn):
         raise ValueError(f"{what} has no 'utterances' or 'content'. For a turn without text, give an empty list.")
     return _text(fields, what)
@@ -69,15 +110,15 @@ def turn_text(turn: Any, what: str) -> str:
 
 def read_message(turn: Any, what: str, speakers: Container[str] = ()) -> ChatMessage:
     """Read one message. `speakers` are senders, as `sender_key` spells them, who take part whatever their name."""
-    fields = lower_keys(turn, what)
+    fields = lower_keys(turn := unwrapped(turn), what)
     name = sender_name(fields)
     if name.lower() in (*INSTRUCTION_ROLES, *TOOL_ROLES) and name.lower() not in speakers:
         return ChatMessage(name, left_out="instructions" if name.lower() in INSTRUCTION_ROLES else "tool traffic")
-    if not name and _is_tool_part(fields):
+    if not name and is_tool_part(fields):
         return ChatMessage(name, left_out="tool traffic")
-    content, calls = fields.get("content", ()), fields.get("tool_calls", fields.get("function_call", ()))
+    content, calls = content_of(fields), fields.get("tool_calls", fields.get("function_call", ()))
     uses_tools = (is_list(calls) and len(calls)) or isinstance(calls, Mapping)
-    uses_tools = uses_tools or (is_list(content) and any(map(_is_tool_part, content)))
+    uses_tools = uses_tools or (is_list(content) and any(map(is_tool_part, content)))
     if not name or not (uses_tools or _has_text_field(turn)):
         lack = "'utterances' or 'content'" if name else "sender"
         raise ValueError(f"{what} has no {lack}. As a chat message, {what} needs 'role' and 'content'.")
@@ -86,5 +127,7 @@ def read_message(turn: Any, what: str, speakers: Container[str] = ()) -> ChatMes
 
 
 def is_tool_traffic(turn: Any) -> bool:
-    is_message = isinstance(turn, Mapping) and (sender_name(lower_keys(turn, "a reply")) or _is_tool_part(turn))
+    is_message = isinstance(turn, Mapping) and (
+        sender_name(lower_keys(unwrapped(turn), "a reply")) or is_tool_part(turn)
+    )
     return bool(is_message) and read_message(turn, "a reply").left_out == "tool traffic"

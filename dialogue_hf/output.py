@@ -1,17 +1,22 @@
 """Writing files so that each is either whole or absent."""
 
 import errno
+import glob
+import gzip
+import io
 import json
 import os
 import re
 import shutil
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet")
 _MODEL_FILE = re.compile(
     r".*\.(safetensors|bin|onnx|data|model|py)|(.*config|.*index|tokenizer|vocab|export|.*tokens.*|all_results)\.json"
     r"|(vocab|merges|requirements)\.txt|README\.md"
@@ -29,15 +34,21 @@ def writing_in(folder: str | Path) -> Iterator[None]:
         raise PermissionError(f"The folder {folder} is read-only, or not yours to write in. Choose another.") from None
 
 
+def _check_is_no_folder(path: str | Path) -> None:
+    if Path(path).is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file to write.")
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a path beside `path` to write to. It takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
-    if target.is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file to write.")
+    _check_is_no_folder(path)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     with writing_in(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
+        for stale in target.parent.glob(f".{glob.escape(target.name)}.????????.partial"):  # of a run that was killed
+            stale.unlink(missing_ok=True)
         draft.touch()
     try:
         yield draft
@@ -81,9 +92,20 @@ def check_not_an_input(path: str | Path, inputs: Iterable[str | Path]) -> None:
             raise ValueError(f"{path} is an input of this run, and would be lost. Write to another file.")
 
 
+def _nameless_file(path: Path) -> Any:
+    """Open a file that nothing is left of, even if the process is killed, in the folder of `path`."""
+    _check_is_no_folder(path)
+    with writing_in(folder := path.resolve().parent):
+        folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=folder)
+
+
 @contextmanager
-def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> Iterator[TextIO]:
-    """Open UTF-8 text output: standard output for `None` or `-`, else a file that appears only when it is whole."""
+def open_output(path: str | Path | None, inputs: Iterable[str | Path] = (), binary: bool = False) -> Iterator[TextIO]:
+    """Open UTF-8 text output: standard output for `None` or `-`, else a file that appears only when it is whole.
+
+    With `binary`, the caller writes to its `buffer`.
+    """
     if path is None or str(path) == "-":
         yield sys.stdout
     elif Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):  # a pipe or a device
@@ -91,8 +113,15 @@ def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> I
             yield stream
     else:
         check_not_an_input(path, inputs)
-        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        if Path(path).suffix.lower() in BINARY_SUFFIXES and not binary:
+            raise ValueError(f"This output is text, which {path} would not open as. Give it another ending.")
+        with _nameless_file(Path(path)) as content, io.TextIOWrapper(content, "utf-8", newline="") as stream:
             yield stream
+            stream.flush()
+            content.seek(0)
+            opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
+            with replacing(path) as draft, opener(draft, "wb") as copy:
+                shutil.copyfileobj(content, copy)
 
 
 def write_json(path: str | Path | None, value: Any, indent: int | None = 2) -> None:

@@ -16,6 +16,11 @@ CHANGES = {
     "order": ("Put {} ticket in time order", "Put {} tickets in time order", "`keep='order'`"),
     "html": ("Took the text out of {} HTML message", "Took the text out of {} HTML messages", "`keep='html'`"),
     "quotes": ("Cut quoted history from {} message", "Cut quoted history from {} messages", "`keep='quotes'`"),
+    "headers": (
+        "Left out {} line that nobody in the chat wrote",
+        "Left out {} lines that nobody in the chat wrote",
+        None,
+    ),
     "ignored": ("Left out {} message of an ignored sender", "Left out {} messages of ignored senders", None),
     "instructions": ("Left out {} system message", "Left out {} system messages", "`helpdesk_senders='system'`"),
     "tool traffic": (

@@ -30,7 +30,8 @@ def _names(header: list[str], options: TicketOptions) -> tuple[list[str], list[s
     senders = _present(header, options.sender_column, *COLUMN_NAMES["sender"])
     sides = [name for name in CONVENTIONS["side_columns"] if name in header]
     texts = _present(header, options.text_column, *_TEXTS)
-    ids = _present(header, options.id_column, *COLUMN_NAMES["id"])
+    beside = [name for name, other in CONVENTIONS["id_beside"].items() if other in header]
+    ids = _present(header, options.id_column, *beside, *COLUMN_NAMES["id"])
     if not (options.sender_column or (texts and (senders or sides))):  # no row for each message, so perhaps transcripts
         texts = _present(header, options.text_column, *CONVENTIONS["transcript_columns"], *_TEXTS)[:1]
         return [name for name in ids if name not in texts], [], [], texts
@@ -76,7 +77,7 @@ class ExportColumns:
             )
         times = [[index] for index, name in enumerate(header) if is_time_column(name)]
         times = [[at("date"), at("time")], *times] if {"date", "time"} <= set(header) else times
-        kinds = {name: at(name) for name in header if tells_kind(name)}
+        kinds = {name: header.index(name) for name in header if tells_kind(name)}
         described = {
             *ids[:1],
             *senders,

@@ -10,10 +10,10 @@ from dialogue_common.common_messages import MESSAGE_LISTS
 from dialogue_common.common_processing import is_list
 from irrgn_hf.items import Item, split_dialogue
 
-from .chats import as_ticket
+from .chats import as_ticket, count_left_out
 from .options import TicketOptions
 from .records import Record, Source, read_records
-from .senders import IGNORE, Senders
+from .senders import Senders
 from .ticket import Ticket
 from .tickets import read_tickets
 from .transcripts import transcript_chat
@@ -54,5 +54,5 @@ def read_context(dialogue: Any, options: TicketOptions) -> tuple[Ticket, Counter
     """Read one record, list of messages or of strings, or string. Return it with what was left out or changed."""
     changes = Counter[str]()
     ticket = as_ticket(Record("the dialogue", 0, _with_senders(dialogue)), Senders(options), False, changes)
-    changes.update(message.left_out or "ignored" for message in ticket.messages if message.side == IGNORE)
+    count_left_out(ticket.messages, changes)
     return ticket, changes

@@ -32,7 +32,12 @@ def private_when(column: str) -> str | None:
 
 
 def tells_kind(column: str) -> bool:
-    return column in CONVENTIONS["kind_columns"] or private_when(column) is not None
+    is_listed = column in CONVENTIONS["kind_columns"] or column in CONVENTIONS["unsent_when"]
+    return is_listed or private_when(column) is not None
+
+
+def settles_privacy(column: str) -> bool:
+    return column.rpartition("_")[2] in CONVENTIONS["settle_privacy"]
 
 
 def _is_note(value: str) -> bool:
@@ -41,19 +46,23 @@ def _is_note(value: str) -> bool:
 
 def kind_of(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | None:
     """Return `notes` or `events` for a row that is no message, from its cells in the columns that tell its kind."""
-    found = set()
-    for column, cell in cells.items():
-        if not (value := word(cell[:100])):
-            continue
-        if (answer := private_when(column)) is None:
+    found, values = set(), {column: word(cell[:100]) for column, cell in cells.items() if cell}
+    # In Zammad, `note` is also the type of a public message.
+    is_settled = any(settles_privacy(column) and value in BOOLEANS for column, value in values.items())
+    for column, value in values.items():
+        if column in CONVENTIONS["unsent_when"]:
+            found.add("notes" if value in CONVENTIONS["unsent_when"][column] else "messages")
+        elif (answer := private_when(column)) is None:
+            if not value or (is_settled and value == "note"):
+                continue
             kind = "notes" if _is_note(value) else CONVENTIONS["column_kinds"].get(column, KINDS).get(value)
             found.add(kind or KINDS.get(value) or ("messages" if has_text else "events"))
         elif BOOLEANS.get(value) == answer or value in CONVENTIONS["note_words"]:
             found.add("notes")
-        elif value not in (*BOOLEANS, "public") and "notes" not in keep and not column.endswith("note"):
+        elif value not in (*BOOLEANS, "public", "") and "notes" not in keep and settles_privacy(column):
             raise ValueError(
-                f"its {column!r} is {cell!r:.40}, so it may be a private note. Write true or false there, or read "
-                "every row with `keep='notes'`."
+                f"its {column!r} is {cells[column]!r:.40}, so it may be a private note. Write true or false there, or "
+                "read every row with `keep='notes'`."
             )
     return next((kind for kind in ("notes", "events") if kind in found and kind not in keep), None)
 
@@ -61,7 +70,7 @@ def kind_of(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | 
 def plain_fields(message: Mapping[Any, Any]) -> dict[str, str]:
     """Return a JSON message's short values as cells, under names that are spelt as columns are."""
     plain = ((key, value) for key, value in message.items() if isinstance(value, str | int | float))
-    return {word(str(key)): str(value)[:100] for key, value in plain}
+    return {word(str(key)): str(value)[:100].strip() for key, value in plain}
 
 
 def message_kind(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> str | None:
@@ -71,4 +80,4 @@ def message_kind(cells: Mapping[str, str], has_text: bool, keep: list[str]) -> s
 def side_in(column: str, cell: str) -> str | None:
     """Return the side that a cell of a column such as `direction` or `is_agent` gives."""
     sides, value = CONVENTIONS["side_columns"].get(column, {}), word(cell)
-    return sides.get(value) or ("true" in sides and sides.get(BOOLEANS.get(value))) or None
+    return sides.get(value.partition("_")[0]) or ("true" in sides and sides.get(BOOLEANS.get(value))) or None

@@ -60,6 +60,8 @@ class ExportReader:
         order = TimeOrder(self.table, chosen, self.options)
         batches = DiskSort(enumerate(self._surveyed(runs, order)))
         del runs
+        if unmatched := self.senders.unmatched_staff():
+            logger.warning(f"In {self.table.name}, {unmatched}")
         self._check_both_sides_speak()
         if is_row_a_ticket and not self.columns.is_transcript and len(self.speakers) > 1:
             logger.warning(
@@ -144,7 +146,7 @@ class ExportReader:
         sure = [
             side for i, side in marked.items() if i in self.varying or header[i] not in CONVENTIONS["vague_columns"]
         ]
-        others = senders.others if any(names) else None
+        others = senders.other_side(*names) if any(names) else None
         return next(filter(None, [*flagged, *roles, *sure, *named, *marked.values(), others]), None)
 
     def _kind_in(self, cells: tuple[str, ...], has_text: bool) -> str | None:
@@ -188,7 +190,7 @@ class ExportReader:
         for message in messages:
             if len(self.speakers[message.side]) < CACHED_SENDERS:
                 self.speakers[message.side].add(message.sender)
-            self.changes["ignored"] += message.side == IGNORE
+            self.changes[message.left_out or "ignored"] += message.side == IGNORE
         return messages
 
     def _check_both_sides_speak(self) -> None:
@@ -215,7 +217,7 @@ class ExportReader:
                     raise ValueError(row.fault or unknown_senders(list({messages[0].sender: None, **self.unknown})))
             if group.fault:
                 raise ValueError(group.fault)
-            shown = [row.cells for row, messages in group.rows if not messages[0].left_out]
+            shown = [row.cells for row, messages in group.rows if not all(each.left_out for each in messages)]
             if not shown:
                 self.changes["silent"] += 1
                 return None

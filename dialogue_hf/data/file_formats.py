@@ -12,12 +12,12 @@ class Format(NamedTuple):
 FORMATS = {
     ".tickets.csv": Format("csv", "tickets"),
     ".csv": Format("csv", "csv"),
-    ".tsv": Format("csv"),
+    ".tsv": Format("csv", "tsv"),
     ".json": Format("json", "dialeval"),
     ".jsonl": Format("json"),
     ".ndjson": Format("json"),
     ".parquet": Format("parquet"),
-    ".xlsx": Format("workbook"),
+    ".xlsx": Format("workbook", "xlsx"),
     ".xls": Format("other spreadsheet"),
     ".ods": Format("other spreadsheet"),
     ".html": Format(None, "html"),
@@ -39,4 +39,4 @@ def reader_of(path: str | Path) -> str | None:
 
 
 def writer_of(path: str | Path | None) -> str:
-    return _format_of(str(path).lower()).writer
+    return _format_of(str(path).lower().removesuffix(".gz")).writer

@@ -22,7 +22,9 @@ def add_flags(parser: Any, options: Any) -> None:
             ((int | None,), {"metavar": "N", "type": int}),
             ((float | None,), {"metavar": "P", "type": float}),
         ]
-        metavar = {"llm_url": "URL", "policy": "FILE"}.get(item.name, "NAME")
+        metavar = {"llm_url": "URL", "policy": "FILE", "messages_path": "PATH", "best_rating": "END"}.get(
+            item.name, "NAME"
+        )
         shape = next((shape for kinds, shape in shapes if item.type in kinds), {"metavar": metavar})
         parser.add_argument(f"--{item.name.replace('_', '-')}", default=item.default, **item.metadata, **shape)
 
@@ -91,6 +93,7 @@ class TicketOptions:
     merge: bool = flag("Join one sender's consecutive messages into one turn, as DCH-2 does.", False)
     encoding: str = flag("The CSV file's encoding, such as utf-16, cp1252 or gbk. Default: UTF-8.", "utf-8-sig")
     keep: list[str] | None = flag(f"What to leave as the export has it: {', '.join(KEEPABLE)}.", kw_only=True)
+    messages_path: str | None = flag("Where a JSON record keeps its messages, such as thread.items.", kw_only=True)
 
     def __post_init__(self) -> None:
         for item in dataclasses.fields(self):  # a name alone would be read as a list of its letters
@@ -112,3 +115,4 @@ class LabelledTicketOptions(TicketOptions):
 
     label_columns: list[str] | None = flag("CSV columns of turn labels, one per annotator. Default: label, label_2...")
     rating_columns: list[str] | None = flag("CSV columns of ratings, as COLUMN or CRITERION=COLUMN. Default: rating...")
+    best_rating: str | None = flag("Which end of the ratings' scale is good: highest or lowest.", kw_only=True)

@@ -41,14 +41,14 @@ def plain_turns(ticket: tickets.Ticket) -> list[dict[str, Any]]:
 
 
 def read_tickets(source: Source, **options: Any) -> list[dict[str, Any]]:
-    """Return `{"id", "turns"}` for each ticket, with its `"date"`, other `"fields"` and `"annotations"`, if it has any.
+    """Return `{"id", "turns", "date"}` for each ticket, with any other `"fields"` and `"annotations"`.
 
     `options` are the flags of `dialogue-hf analyze` about an export, such as `helpdesk_senders=["Maria"]`.
     """
     records = []
     for ticket in tickets.read_tickets(source, LabelledTicketOptions(**options)):
         ticket.read(read_dialogue)
-        extras = {"date": ticket.date, "fields": ticket.fields, "annotations": ticket.data.get("annotations")}
+        extras = {"fields": ticket.fields, "annotations": ticket.data.get("annotations")}
         present = {name: value for name, value in extras.items() if value is not None and len(value)}
-        records.append({"id": ticket.id, "turns": plain_turns(ticket), **present})
+        records.append({"id": ticket.id, "turns": plain_turns(ticket), "date": ticket.date, **present})
     return records

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -32,11 +32,28 @@ def rating_value(cell: str, what: str) -> int | None:
     return read_rating(cell, what)
 
 
-def are_codes(ratings: set[int], what: str) -> bool:
-    """Whether all of a column's ratings are Freshdesk's codes. If so, the user is told."""
-    if found := ratings <= set(CONVENTIONS["rating_codes"]) and bool(ratings - {100}):
+def rating_points(
+    ratings: set[int], source: str, column: str, header: Collection[str], options: LabelledTicketOptions
+) -> dict[int, int]:
+    """Return each of a column's ratings as a point on a scale whose highest is the best, or ask which end that is."""
+    best, what, has_three = options.best_rating, f"{source}: {column!r}", bool(ratings) and ratings <= {1, 2, 3}
+    if best not in (None, "highest", "lowest"):
+        raise ValueError(f"`best_rating=` is {best!r}. Use highest or lowest.")
+    if ratings <= set(CONVENTIONS["rating_codes"]) and ratings - {100}:
         logger.info(f"{what} holds Freshdesk's codes, which are read as -3 to 3.")
-    return found
+        return dict(CONVENTIONS["rating_codes"])
+    if has_three and best is None:
+        is_guessed = column in CONVENTIONS["rating_columns"] and not options.rating_columns
+        if column in CONVENTIONS["lowest_is_best"]:
+            logger.info(f"{what} holds Freshdesk's classic ratings, in which 1 is happy. They are turned around.")
+            best = "lowest"
+        elif ratings != {1} and (is_guessed or any(name in header for name in CONVENTIONS["lowest_may_be_best"])):
+            raise ValueError(
+                f"{what} runs from 1 to 3, and in some helpdesks 1 is happy. Give `best_rating='lowest'` if so, and "
+                "`best_rating='highest'` if not."
+            )
+    ends = 4 if has_three else min(ratings, default=0) + max(ratings, default=0)
+    return {rating: ends - rating if best == "lowest" else rating for rating in ratings}
 
 
 def _ratings_in(rows: Sequence[Row], index: int) -> set[int] | None:
@@ -51,7 +68,7 @@ class LabelColumns:
     header: list[str]
     labels: list[int]  # one for each annotator
     ratings: list[tuple[str, int]]  # a criterion, and one annotator's column for it
-    coded: set[int] = field(default_factory=set)  # the columns that hold a product's codes for ratings
+    points: dict[int, dict[int, int]] = field(default_factory=dict)  # for each of those columns, its `rating_points`
     name: str = ""
     unit: str = "line"
 
@@ -81,9 +98,12 @@ class LabelColumns:
             usual = [name for name in CONVENTIONS["rating_columns"] if name in table.header]
             named = named or [("rating", name) for name in usual if _ratings_in(rows, table.header.index(name))][:1]
         rated = [(criterion, table.required_column(name)) for criterion, name in named]
-        coded = {i for _, i in rated if are_codes(_ratings_in(rows, i) or set(), f"{table.name}: {table.header[i]!r}")}
+        points = {
+            at: rating_points(_ratings_in(rows, at) or set(), table.name, table.header[at], table.header, options)
+            for _, at in rated
+        }
         labelled = [table.required_column(name) for name in options.label_columns or labels]
-        return cls(table.header, labelled, rated, coded, table.name, table.unit)
+        return cls(table.header, labelled, rated, points, table.name, table.unit)
 
     def _given(self, rows: list[Row], index: int) -> dict[int, int]:
         """Return the ratings that these rows have in a column, each with its line."""
@@ -91,7 +111,7 @@ class LabelColumns:
         for row in rows:
             value = rating_value(row.cells[index], f"{self.header[index]} on {self.unit} {row.line}")
             if value is not None:
-                given.setdefault(CONVENTIONS["rating_codes"][value] if index in self.coded else value, row.line)
+                given.setdefault(self.points.get(index, {}).get(value, value), row.line)
         return given
 
     def places(self, rows: list[Row]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Helpdesk dialogues from any source: DialEval JSON, chat logs, or a helpdesk's export."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -14,6 +15,7 @@ from .columns import COLUMN_NAMES, REMEDY, is_export_header
 from .conventions import CONVENTIONS
 from .exports import ExportReader
 from .frames import open_any_table, table_of_records
+from .nesting import find_messages, likely_path, tickets_of_pages
 from .options import TicketOptions
 from .records import Record, Source, id_key, is_path, paths_of, read_records, source_name
 from .tables import EmptyTable, column_key, is_table, no_header
@@ -44,13 +46,17 @@ def read_tickets(
 def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: Reader) -> Iterator[Ticket]:
     name, is_header = source_name(source), partial(is_export_header, options=options)
     if is_path(source) and is_table(source):
+        if options.messages_path:
+            raise ValueError(f"`messages_path=` is for JSON, and {name} is a table. Leave it out.")
         try:
             with open_any_table(source, options.encoding, is_header, REMEDY) as table:
                 yield from ExportReader(table, options).tickets()
         except EmptyTable:
             if not allow_empty:
                 raise
-    elif (first := next(records := read(source), None)) and _is_table_row(first.data, options):
+    elif (first := next(records := tickets_of_pages(read(source), options.messages_path), None)) and _is_table_row(
+        first.data, options
+    ):
         rows = [first, *islice(records, MAX_TURNS)]  # enough for one chat, or to refuse it as too long
         table = table_of_records(name, chain(rows, records))
         if _is_one_chat(table.header, rows):
@@ -68,7 +74,13 @@ def _is_table_row(data: Any, options: TicketOptions) -> bool:
     if not isinstance(data, Mapping):
         return False
     fields = {column_key(str(key)): value for key, value in data.items()}
-    if any(is_list(fields.get(key)) for key in MESSAGE_LISTS):
+    if options.messages_path or any(is_list(fields.get(key)) for key in MESSAGE_LISTS):
+        return False
+    is_message = not fields.keys().isdisjoint((*COLUMN_NAMES["sender"], *CONVENTIONS["side_columns"]))
+    with suppress(ValueError):  # too many messages, which the reader of chats reports
+        if is_list(find_messages(data).messages):
+            return False
+    if not (is_message or options.text_column or "transcript" in fields) and likely_path(data):
         return False
     texts = (*COLUMN_NAMES["text"], *CONVENTIONS["more_text_columns"])
     return bool(options.text_column) or is_export_header(list(fields), options) or any(key in fields for key in texts)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from email.utils import parsedate_to_datetime
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,6 +16,9 @@ from pandas.tseries.api import guess_datetime_format
 
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?( ?[AaPp][Mm])?")
+_MAIL_DATE = re.compile(
+    r"(\w{3}, )?[0-9]{1,2} \w{3} [0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2} (\+[0-9]{4}|-(?!0000)[0-9]{4}|GMT)"
+)
 _LAYOUTS = [
     f"{day}{clock}"
     for day in ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y")
@@ -25,12 +29,14 @@ Reading = Callable[[Sequence[str]], list[Any] | None]
 
 
 def read_time(text: str, layout: str | None = None) -> datetime | Decimal | None:
-    """Read a time in this layout or, without one, as ISO 8601 or a plain number. `None` if it is neither."""
+    """Read a time in this layout or, without one, as ISO 8601, a mail's date or a number. Else return `None`."""
     try:
         if layout:
             return datetime.strptime(text, layout)
         if _NUMBER.fullmatch(text):
             return Decimal(text)
+        if _MAIL_DATE.fullmatch(text):
+            return parsedate_to_datetime(text)
         return datetime.fromisoformat(f"{text[:-3].rstrip()}Z" if text.endswith("UTC") else text)
     except (ValueError, re.error):  # the second is strptime's answer to a directive given twice
         return None

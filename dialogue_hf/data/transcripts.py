@@ -3,6 +3,8 @@
 import re
 import textwrap
 from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from dialogue_common.common_messages import SIDES, sender_key
@@ -10,19 +12,29 @@ from dialogue_common.common_processing import check_size
 
 from .conventions import CONVENTIONS
 from .options import TicketOptions
-from .senders import Message, Senders, make_turns, unknown_senders
+from .senders import IGNORE, Message, Senders, is_bot, is_system, make_turns, unknown_senders
 
 COMMON_SENDERS = SIDES
 _DETAIL_WORDS = frozenset(CONVENTIONS["detail_words"])
 _DAY = r"(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|[A-Z][a-z]{2,8} \d{1,2},? \d{4}|\d{1,2} [A-Z][a-z]{2,8} \d{4})"
 _CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?(?:Z| UTC| ?[+-]\d{2}:?\d{2})?"
 _TIME = rf"(?:{_DAY}[,T ]{{1,2}})?{_CLOCK}"
-_STAMP = rf"(?:[\[(][\w ,./-]{{0,30}}?{_CLOCK}[\])]|{_TIME})"
+_ELAPSED = r"(?:\d{1,3} ?(?:h|min|m|s)\s?){1,3}"
+_STAMP = rf"(?:[\[(] ?(?:[\w ,./-]{{0,30}}?{_CLOCK}|{_ELAPSED}) ?[\])]|{_TIME})"
+_NAME = r"(?:~\s?)?(?P<name>[^\W\d][^:：]{0,79}?|\+?\d[\d\s()\u2011-]{6,20})"
 _LINE = re.compile(
-    rf"(?:(?P<before>{_STAMP})\s*[-–|]?\s*)?(?:\*\*|\[(?=[^\]:]+\]:))?"
-    r"(?P<name>[^\W\d][^:：]{0,79}?|\+?\d[\d ()-]{6,20})(?:(?<![\w\]]\])\](?=:))?"
+    rf"(?:(?P<before>{_STAMP})\s*[-–|]?\s*)?(?:\*\*|\[(?=[^\]:]+\]:))?{_NAME}(?:(?<![\w\]]\])\](?=:))?"
     rf"(?:(?: -)?\s*(?P<after>{_STAMP}))?(?:\*\*)?[:：](?!//)(?!(?<=\d:)\d)(?:\*\*)?(?P<text>.*)"
 )
+# A name and a time on a line of their own, as Slack, Discord and Teams show them.
+_HEADINGS = [
+    re.compile(rf"(?:\*\*)?{_NAME}(?:\*\*)?(?:,|\s[-–—|·•])?\s+(?:(?:Today|Yesterday),? )?(?:at )?{_STAMP}\s*"),
+    re.compile(rf"{_STAMP}\s*(?:[-–—|]\s*)?{_NAME}\s*"),
+]
+_LONE_STAMP = re.compile(_STAMP)
+_STAMPED = re.compile(rf"(?P<before>{_STAMP})\s*(?P<dash>[-–|])?\s*(?P<text>.*)")
+_HEADER, _BANNER = (re.compile(CONVENTIONS[key], re.IGNORECASE) for key in ("header_lines", "banners"))
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _PARTICLES = {"de", "da", "van", "von", "der", "den", "la", "del", "bin", "al", "from", "at"}
 
 
@@ -49,66 +61,167 @@ def _is_name(label: str) -> bool:
     return len(words) == 1 or all(not word[0].islower() or word in _PARTICLES for word in words)
 
 
-def _opens_message(match: re.Match[str], senders: Senders, repeats: int, timed: bool) -> bool:
+@dataclass
+class Opening:
+    """A line that may open a message."""
+
+    name: str
+    text: str
+    is_timed: bool
+
+
+@dataclass
+class Pasted:
+    line: int
+    sender: str  # empty where the line names none
+    lines: list[str]
+    is_header: bool = False  # or a banner: nobody in the chat wrote it
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines).strip()
+
+
+def _is_sender(name: str, senders: Senders) -> bool:
+    return bool(senders.known(name)) or (_is_name(name) and not _is_detail(name))
+
+
+def _heading(line: str, following: str, senders: Senders) -> Opening | None:
+    """Read a line that has only a name and a time, or only a name above a line that has only a time."""
+    if len(line) > 150 or line[:1].isspace():
+        return None
+    line = f"{line.rstrip()} {following.strip()}" if _LONE_STAMP.fullmatch(following.strip()) else line
+    name = next((found["name"].strip() for form in _HEADINGS if (found := form.fullmatch(line))), "")
+    is_named = name and name.split()[0].casefold() not in CONVENTIONS["day_words"] and not name.endswith(".")
+    return Opening(name, "", True) if is_named and _is_sender(name, senders) else None
+
+
+def _prefix(match: re.Match[str], senders: Senders, repeats: int) -> Opening | None:
+    """Read the name before a line's colon."""
     name = match["name"].strip()
     if match["before"] or senders.known(name, True):
-        return True
-    if _is_detail(name):  # `Model:` is a sender only where it keeps answering
-        return bool(senders.known(name)) and repeats > 1
-    if senders.known(name) or match["after"]:
-        return bool(senders.known(name)) or _is_name(name)
-    return not timed and (_is_name(name) or (repeats > 1 and len(name.split()) <= 3))
+        opens = True
+    elif _is_detail(name):  # `Model:` is a sender only where it keeps answering
+        is_banner = is_system(name) and _BANNER.fullmatch(match["text"].strip(" .*"))
+        opens = bool(is_banner or ((senders.known(name) or is_system(name)) and repeats > 1))
+    else:
+        opens = _is_sender(name, senders) or (not match["after"] and repeats > 1 and len(name.split()) <= 3)
+    return Opening(name, match["text"].strip(), bool(match["before"] or match["after"])) if opens else None
 
 
-def split_transcript(text: str, senders: Senders) -> list[tuple[int, str, list[str]]]:
-    """Return each message's line number, sender and lines. Lines before the first sender have the sender ''.
-
-    A line that is indented, or names no sender, continues the message above it. Where the first message has a time,
-    so must a line with an unknown sender.
-    """
-    check_size([text])
-    lines = textwrap.dedent(text.removeprefix("\ufeff").replace("\r\n", "\n")).splitlines()
+def _openings(lines: list[str], senders: Senders) -> list[Opening | None]:
+    """Return what opens a message on each line. Once a chat shows times, a line without one opens none."""
     matches = [_LINE.fullmatch(line) for line in lines]
     repeats = Counter(match["name"] for match in matches if match)
-    messages: list[tuple[int, str, list[str]]] = []
-    timed = False
-    for number, (line, match) in enumerate(zip(lines, matches, strict=True), 1):
-        if match and _opens_message(match, senders, repeats[match["name"]], timed):
-            if not any(sender for _, sender, _ in messages[:2]):
-                timed = bool(match["before"] or match["after"])
-            messages.append((number, match["name"].strip(), [match["text"].strip()]))
-        elif line.strip():
-            if not messages:
-                messages.append((number, "", []))
-            messages[-1][2].append(line.strip())
-    return messages
+    found = [match and _prefix(match, senders, repeats[match["name"]]) for match in matches]
+    headings = [_heading(line, following, senders) for line, following in pairwise([*lines, ""])]
+    timed, headed = ([at for at, each in enumerate(kind) if each and each.is_timed] for kind in (found, headings))
+    untimed = sum(map(bool, found[: headed[0]])) if headed else 0
+    if len(headed) > len(timed) and (not untimed or len(headed) > sum(map(bool, found))):
+        found, timed = headings, headed
+    if len(timed) > 1 and not _is_mostly_untimed(found, timed):
+        return [each if each and (each.is_timed or at < timed[0]) else None for at, each in enumerate(found)]
+    if timed and not any(found[: timed[0]]):
+        return [each if each and (each.is_timed or senders.known(each.name)) else None for each in found]
+    return found
+
+
+def _is_mostly_untimed(found: list[Opening | None], timed: list[int]) -> bool:
+    """Whether the times belong to a pasted log, or to a few lines of a chat that opens without them."""
+    before = [each for each in found[: timed[0]] if each]
+    return any(not _names_someone(each.text) for each in before) and sum(map(bool, found)) - len(timed) >= len(timed)
+
+
+def _names_someone(text: str) -> bool:
+    """Whether this is a header's value, as in `Visitor: Kim Lee`, and nothing that was said."""
+    return (
+        not re.search(r"[.?!]$", text)
+        and len(text.split()) <= 4
+        and (text.istitle() or bool(re.search(r"[\d@]", text)))
+    )
+
+
+def _is_header(line: str) -> bool:
+    label, colon, _ = line.partition(":")
+    is_detail = colon and 0 < len(label.split()) <= 3 and (_is_detail(label) or is_system(label))
+    return bool(is_detail or _HEADER.fullmatch(line) or _BANNER.fullmatch(line.strip(" .*")))
+
+
+def _is_banner(line: str, opening: Opening | None, first_timed: str) -> bool:
+    """Whether a line has the chat's own kind of time and no sender, or is a notice under a sender's name."""
+    if opening:
+        return bool(_BANNER.fullmatch(opening.text.strip(" .*"))) and bool(re.search(": ?\u200e", line))
+    stamped, model = (_STAMPED.match(_DIRECTION_MARKS.sub("", each)) for each in (line, first_timed))
+    if not (stamped and model and re.sub(r"[\w\s]", "", stamped["before"]) == re.sub(r"[\w\s]", "", model["before"])):
+        return False
+    return bool(_BANNER.fullmatch(stamped["text"].strip(" .*")) or (stamped["dash"] and model["dash"]))
+
+
+def split_transcript(text: str, senders: Senders) -> list[Pasted]:
+    """Return the messages, and the lines that nobody wrote. A line that opens no message continues the one above."""
+    check_size([text])
+    typed = textwrap.dedent(text.removeprefix("\ufeff").replace("\r\n", "\n")).splitlines()
+    lines = [_DIRECTION_MARKS.sub("", line[:200]) + line[200:] for line in typed]
+    openings = _openings(lines, senders)
+    start = next((at for at, each in enumerate(openings) if each and each.is_timed), None)
+    above = [each for each in openings[: start or 0] if each]
+    has_header = start is not None and all(_names_someone(each.text) for each in above)
+    has_header = has_header and (
+        len(above) != 1
+        or sum(bool(line.strip()) for line in lines[:start]) > 1
+        or any(each and each.name == above[0].text for each in openings)
+    )
+    pasted: list[Pasted] = []
+    current: Pasted | None = None
+    for at, (line, opening) in enumerate(zip(lines, openings, strict=True)):
+        is_above = current is None and (at < (start or 0) if has_header else not opening and _is_header(line.strip()))
+        if not line.strip() or (current and not any(current.lines) and _LONE_STAMP.fullmatch(line.strip())):
+            continue
+        if is_above or (start is not None and _is_banner(typed[at], opening, lines[start])):
+            pasted.append(Pasted(at + 1, "", [line.strip()], is_header=True))
+        elif opening or current is None:
+            pasted.append(
+                current := Pasted(at + 1, *((opening.name, [opening.text]) if opening else ("", [line.strip()])))
+            )
+        else:
+            current.lines.append(line.strip())
+    return pasted
 
 
 def transcript_messages(text: str, senders: Senders) -> list[Message]:
     """Return the messages, each on its side. A sender whose side is not known is an error, never a guess."""
     messages = []
-    for number, name, lines in split_transcript(text, senders):
-        if not name:
-            raise ValueError(f"Line {number} names no sender. Start it with customer: or helpdesk:")
-        side = senders.side(name, _side_in(name))
-        if side is None:
-            raise ValueError(f"Line {number} has the {unknown_senders([name])} If it continues a turn, indent it.")
-        messages.append(Message(name, side, "\n".join(lines).strip()))
+    for each in split_transcript(text, senders):
+        if each.is_header or (is_system(each.sender) and not senders.known(each.sender)):
+            messages.append(Message(each.sender, IGNORE, each.text, left_out="headers"))
+        elif not each.sender:
+            raise ValueError(f"Line {each.line} names no sender. Start it with customer: or helpdesk:")
+        elif side := senders.side(each.sender, "helpdesk" if is_bot(each.sender) else _side_in(each.sender)):
+            messages.append(Message(each.sender, side, each.text))
+        else:
+            raise ValueError(
+                f"Line {each.line} has the {unknown_senders([each.sender])} If it continues a turn, indent it."
+            )
     if not messages:
         raise ValueError("The chat is empty. Write a line such as customer: My phone is broken.")
+    if all(message.left_out for message in messages):
+        raise ValueError("Line 1 names no sender. Start it with customer: or helpdesk:")
     return messages
 
 
 def transcript_chat(text: str) -> list[dict[str, str]] | None:
     """Return a ranking record's dialogue as chat messages, or `None` if its lines do not name their senders."""
     senders = Senders(TicketOptions())
-    messages = split_transcript(text, senders)
-    names = [name for _, name, _ in messages]
-    if not names or not names[0] or re.fullmatch(r"[mfw] ?(; ?[mfw])?", names[0], re.IGNORECASE):
+    pasted = split_transcript(text, senders)
+    spoken = [each for each in pasted if not each.is_header]
+    if not spoken or not spoken[0].sender or re.fullmatch(r"[mfw] ?(; ?[mfw])?", spoken[0].sender, re.IGNORECASE):
         return None  # MuTual's tags stay in the text, as they are in its candidates
-    if len(names) == 1 and not senders.known(names[0]):
+    if len(spoken) == 1 and not senders.known(spoken[0].sender):
         return None
-    return [{"role": name, "content": "\n".join(lines).strip()} for _, name, lines in messages]
+    header = "\n".join(each.text for each in pasted if each.line < spoken[0].line)
+    return [{"role": "system", "content": header}] * bool(header) + [
+        {"role": e.sender, "content": e.text} for e in spoken
+    ]
 
 
 def read_transcript(text: str, options: TicketOptions | None = None) -> dict[str, Any]:

@@ -26,6 +26,7 @@ MAX_TURNS = 12  # that are left out in turn, each at the cost of one more rankin
 class TurnEffect:
     change: float  # what the turn adds to the chosen reply's lead
     winner: int  # the best candidate without it
+    points: float = 0.0  # what it adds to the chosen reply's score
 
 
 @dataclass
@@ -64,8 +65,13 @@ def _effects(reranker: Reranker, item: Item, decision: Explanation, logged: set[
         rest = replace(item, turns=[item.turns[at] for at in kept], senders=[item.sides[at] for at in kept])
         if any(text.strip() for text in rest.turns):
             ablated[turn] = reranker.read(RecordFields(record_of(rest)), logged)
+    chosen = decision.ranking[0]
     return {
-        turn: TurnEffect(lead - _lead(ranking, decision.ranking[0]["index"]), ranking[0]["index"])
+        turn: TurnEffect(
+            lead - _lead(ranking, chosen["index"]),
+            ranking[0]["index"],
+            chosen["score"] - next(entry["score"] for entry in ranking if entry["index"] == chosen["index"]),
+        )
         for turn, ranking in zip(ablated, _rank(reranker, list(ablated.values())), strict=True)
     }
 

@@ -1,5 +1,6 @@
 """Taking customers' words out of a ticket, before it is shown or sent."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,11 @@ def _without_prose(title: str, cell: str) -> str:
     )
 
 
+def _unescaped(text: str) -> str:
+    """Spell out a tool's JSON, in which a number after `\\n` would pass for part of a word."""
+    return re.sub(r"\\+(?:[nrt]|u00a0|u202f)", " ", text).replace("\\u0040", "@").replace("\\/", "/")
+
+
 def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
     """Return a copy of the ticket for output. Ids stay, because results are joined by them."""
     if with_text and not redacted:
@@ -38,8 +44,10 @@ def screened(ticket: Ticket, redacted: bool, with_text: bool) -> Ticket:
     messages = []
     for message in ticket.messages:
         cells = message.cells and list(map(cell, ticket.titles, message.cells))
-        messages.append(replace(message, sender=mask(message.sender), text=text(message.text), cells=cells))
+        messages.append(replace(message, sender=mask(message.sender), text=text(message.text), cells=cells, steps=None))
     turns = [{**turn, "utterances": list(map(text, turn["utterances"]))} for turn in ticket.data["turns"]]
+    for turn in (turn for turn in turns if "steps" in turn):
+        turn["steps"] = [{**step, "text": text(_unescaped(step["text"]))} for step in turn["steps"]]
     fields = {title: cell(title, value) for title, value in ticket.fields.items()}
     return replace(ticket, data={"id": ticket.own_id, "turns": turns}, messages=messages, fields=fields)
 

@@ -21,6 +21,7 @@ from ..rankers.irrgn import PipelineRanker
 from .loading import Model, is_trained, model_name
 from .runner import Runner
 
+FITS = 0.5  # the `fit` from which the demo takes a reply to fit
 CHARACTERS_PER_TOKEN = 4  # roughly, to size a window before any text is tokenized
 
 

@@ -13,6 +13,11 @@ FOUND = 0.5  # from this score on a check counts as found, and from this risk on
 COMPACT = ("id", "nuggets", "quality", "truncated")
 
 
+class Topic(TypedDict):
+    id: int
+    name: str
+
+
 class AnalysisLine(TypedDict):
     """What `analyze` returns for one ticket."""
 
@@ -24,6 +29,7 @@ class AnalysisLine(TypedDict):
     checks: NotRequired[dict[str, CheckResult]]
     nuggets: NotRequired[list[Nugget]]
     quality: NotRequired[dict[str, Rating]]
+    topic: NotRequired[Topic | None]
     date: NotRequired[str]
     language: NotRequired[str]
     fields: NotRequired[dict[str, str]]
@@ -56,6 +62,7 @@ class Analysis:
     titles: list[str] = field(default_factory=list)  # the export's columns
     error: str | None = None  # why it could not be judged
     judge: str | None = None  # which one scored it, in a run with a language model
+    topic: Topic | None = None
 
     @property
     def standing(self) -> float:
@@ -81,6 +88,8 @@ class Analysis:
         ]
         chosen = names if details or self.error or self.checks is not None else COMPACT
         line = Line({name: getattr(self, name) for name in chosen if getattr(self, name) is not None})
+        if "topics" in self.run:
+            line["topic"] = self.topic
         line.left_out = {name: getattr(self, name) for name in names if name not in chosen}
         return line
 

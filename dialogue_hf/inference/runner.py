@@ -48,11 +48,11 @@ class Runner:
             atexit.register(state.destroy_process_group)
 
     def open_output(
-        self, path: Any, models: Sequence[Model] = (), others: Iterable[str] = ()
+        self, path: Any, models: Sequence[Model] = (), others: Iterable[str] = (), binary: bool = False
     ) -> AbstractContextManager[TextIO]:
         """Open the output in the first process, and a null file in the others. Refuse a path that is an input."""
         inputs: list[Any] = [*paths_of(self.source), *model_files(models), *others]
-        return open_output(os.devnull if self.rank else path, inputs)
+        return open_output(os.devnull if self.rank else path, inputs, binary)
 
     def load(self, model: Model, task: Task | None = None, layout: str | None = None) -> Any:
         return load(model, device=self.device, layout=layout, precision=self.precision, task=task)

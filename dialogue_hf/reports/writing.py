@@ -26,7 +26,7 @@ from ..inference.runner import Runner
 from ..inference.suggestions import ReplyBank, own_bank, suggestions
 from ..notices import capturing_notices, logger
 from ..output import open_output
-from .formats import writer_for
+from .formats import BINARY_FORMATS, writer_for
 from .listings import comparison_text, json_line, outcome_lines, score_lines
 from .report import render_report
 from .summary import needs_a_look, warnings_about
@@ -69,7 +69,10 @@ def write_analysis(
         tickets = unique(tickets) if is_submission else tickets
         runner, journal = analyzer.runner, journal_beside(outputs[0][0])
         checks = [entry for entry in paths_of(analyzer.checks) if len(entry) < 200] + paths_of(analyzer.llm.policy)
-        streams = [files.enter_context(runner.open_output(path, analyzer.models, checks)) for path, _ in outputs]
+        streams = [
+            files.enter_context(runner.open_output(path, analyzer.models, checks, kind in BINARY_FORMATS))
+            for (path, _), kind in zip(outputs, kinds, strict=True)
+        ]
         results: Any = ((item, ticket.messages) for item, ticket in analyzer.analyses(tickets, journal))
         run = {**analyzer.run, "sources": [source_name(source)]}
         if len(kinds) > 1 or kinds == ["html"]:  # else they stream

@@ -1,6 +1,7 @@
 """Answering concurrent requests in batches, so that one bad request never fails its neighbours."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -32,6 +33,11 @@ class Batcher:
         self.work, self.thread, self.observe = work, thread, observe
         self._waiting: deque[Job] = deque()
         self._task: asyncio.Task[None] | None = None
+        self._started: float | None = None
+
+    @property
+    def busy_seconds(self) -> float:
+        return 0.0 if self._started is None else time.monotonic() - self._started
 
     async def run(self, job: Job) -> Any:
         self._waiting.append(job)
@@ -46,7 +52,9 @@ class Batcher:
         while self._waiting:
             jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), MOST_IN_A_BATCH))]
             self.observe(len(jobs))
+            self._started = time.monotonic()
             await asyncio.get_running_loop().run_in_executor(self.thread, self._read_and_answer, jobs)
+            self._started = None
             for job in jobs:
                 job.done.set()
 

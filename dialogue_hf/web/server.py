@@ -28,6 +28,7 @@ from .service import Service, Unavailable
 
 KEY_VARIABLE = "DIALOGUE_HF_API_KEY"
 MAX_BODY_BYTES, MAX_WAITING, SECONDS_TO_FINISH = 8 * 2**20, 128, 120
+LARGE_BODY_BYTES, STALLED_SECONDS = 2**16, 300
 CHAT = {"messages": [{"role": "user", "content": "My parcel has not come."}]}
 Answer = Callable[[Any, Request], Awaitable[Any]]
 
@@ -49,6 +50,7 @@ async def _read_body(request: Request) -> Any:
         body += chunk
         if len(body) > MAX_BODY_BYTES:
             raise too_large
+    request.state.is_large = len(body) > LARGE_BODY_BYTES
     record = parse_record(bytes(body), "The body", 0)
     if record.fault or not isinstance(record.data, dict | list):  # a reader would take a string for a path
         raise HTTPException(400, f"The body: {record.fault or 'it must be one record, as a JSON object.'}")
@@ -77,11 +79,13 @@ class Server:
         self.seconds = prometheus.Histogram("request_seconds", "Time to answer.", ["route"], **where)
         self.in_flight = prometheus.Gauge("requests_in_flight", "Requests being read or answered.", ["route"], **where)
         sizes = prometheus.Histogram("batch_size", "Requests in a batch.", ["work"], buckets=(1, 2, 4, 8, 16), **where)
-        # Ranking and suggesting may share a tokenizer, and so a thread. Analysis is slow, and has its own.
-        self.threads = quick, slow = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self.ranking = Batcher(service.rank, quick, sizes.labels("rank").observe)
-        self.suggesting = Batcher(service.suggest, quick, sizes.labels("suggest").observe)
-        self.analysing = Batcher(service.analyze, slow, sizes.labels("analyze").observe)
+        # Analysis is slow, and has its own thread. So have large requests, which then hold up only each other.
+        self.threads = quick, slow, large = [ThreadPoolExecutor(1) for _ in range(3)]
+        self.batchers = {
+            (work, is_large): Batcher(getattr(service, work), large if is_large else thread, sizes.labels(work).observe)
+            for work, thread in {"rank": quick, "suggest": quick, "analyze": slow}.items()
+            for is_large in (False, True)
+        }
 
         self.app = FastAPI(title="dialogue-hf", redoc_url=None, lifespan=self._lifespan)
         self._post("/rank", self.rank, rerank.Rerank.read(rerank.EXAMPLE).record)
@@ -130,34 +134,36 @@ class Server:
         extra = {"requestBody": body, **openapi}
         self.app.post(route, name=answer.__name__, description=answer.__doc__, openapi_extra=extra)(respond)
 
-    async def _run(self, batcher: Batcher, read: Callable[[], Any], request: Request) -> Any:
-        result = await batcher.run(job := Job(read))
+    async def _run(self, work: str, read: Callable[[], Any], request: Request) -> Any:
+        result = await self.batchers[work, request.state.is_large].run(job := Job(read))
         request.state.notices = [respell(notice, as_flag).removeprefix("the list: ") for notice in job.notices]
         return result
 
     async def rank(self, body: Any, request: Request) -> Any:
         """Rank a dialogue's candidate replies, as `dialogue-hf rank` does."""
-        line, _ = await self._run(self.ranking, lambda: self.service.read_ranking(body), request)
+        line, _ = await self._run("rank", lambda: self.service.read_ranking(body), request)
         return line
 
     async def suggest(self, body: Any, request: Request) -> Any:
         """Suggest replies from the bank, as `dialogue-hf suggest` does."""
         text = request.query_params.get("top_k", "3")
         top_k: Any = int(text) if text.isdecimal() and len(text) < 10 else text
-        return await self._run(self.suggesting, lambda: self.service.read_context(body, top_k), request)
+        return await self._run("suggest", lambda: self.service.read_context(body, top_k), request)
 
     async def analyze(self, body: Any, request: Request) -> Any:
         """Judge one support conversation, as `dialogue-hf analyze` does."""
-        return await self._run(self.analysing, lambda: self.service.read_ticket(body), request)
+        return await self._run("analyze", lambda: self.service.read_ticket(body), request)
 
     async def rerank(self, body: Any, request: Request) -> Any:
         """Rank `documents` (Cohere, Jina) or `texts` (TEI) as replies to `query`, whatever the threshold."""
         asked = rerank.Rerank.read(body)
-        line, tokens = await self._run(self.ranking, lambda: self.service.read_ranking(asked.record, True), request)
+        line, tokens = await self._run("rank", lambda: self.service.read_ranking(asked.record, True), request)
         return asked.response(line["ranking"], Path(self.service.models.ranker_name or REPLIES).name, tokens)
 
     async def health(self) -> dict[str, str]:
-        """Answers once the models that were named are loaded."""
+        """Answers once the models that were named are loaded, and with 503 while ordinary requests are stalled."""
+        if any(each.busy_seconds > STALLED_SECONDS for (_, is_large), each in self.batchers.items() if not is_large):
+            raise HTTPException(503, f"A batch has run for over {STALLED_SECONDS} seconds.")
         return {"status": "ok"}
 
     async def metrics(self, request: Request) -> Response:

@@ -1,8 +1,10 @@
 import csv
+import gzip
 import io
 import json
 import re
 
+import openpyxl
 import pytest
 from dialogue_examples import run_dialeval
 from tiny import SAMPLES, approx, make_pipeline, read_lines, write_lines
@@ -10,6 +12,7 @@ from tiny import SAMPLES, approx, make_pipeline, read_lines, write_lines
 from dialogue_bert_hf.dialogues import read_dialogue
 from dialogue_hf.data.options import LabelledTicketOptions, TicketOptions
 from dialogue_hf.data.tickets import read_tickets
+from dialogue_hf.reports.writing import write_analysis
 
 EXPORT = (
     'ticket_id,sender,text\n7,user,"my phone, 手机\nis broken"\n8,agent,yes\n7,client,help\n7,support,\n8,user,thanks\n'
@@ -200,3 +203,29 @@ def test_a_flag_can_make_system_the_helpdesk(tmp_path):
     path = write_lines(tmp_path / "a.jsonl", [{"turns": turns}])
     assert turns_of(path, other_senders="helpdesk") == {0: [("customer", "a")]}
     assert turns_of(path, helpdesk_senders=["system"]) == {0: [("customer", "a"), ("helpdesk", "a")]}
+
+
+def test_a_workbook_holds_tickets_and_messages_as_text_and_numbers(analyze, export, tmp_path):
+    path = export(EXPORT + "=1+1,user,=cmd()\x07\n")
+    analyze(path, "--output", tmp_path / "out.xlsx", "--also", tmp_path / "out.tsv.gz")
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    assert [row[0] for row in book["Tickets"].values] == ["id", "7", "8", "=1+1"]
+    assert [(cell.value, cell.data_type) for cell in book["Messages"][7][:4]] == [
+        ("=1+1", "s"), (1, "n"), ("customer", "s"), ("=cmd()_x0007_", "s"),
+    ]  # fmt: skip
+    assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()).startswith(b"id\tturn\t")
+    assert "another ending" in analyze(path, "--output", tmp_path / "out.ods", status=1).err
+
+
+def test_no_text_has_a_name_on_disk_until_the_run_is_whole(export, tmp_path):
+    path, seen = export(EXPORT), []
+
+    class Looks:
+        def judge(self, tickets):
+            seen.extend(each.name for each in (tmp_path / "out").iterdir())
+            return [{"risk": 0.5} for _ in tickets]
+
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / ".a.jsonl.0123abcd.partial").write_text("left by an earlier release")
+    write_analysis(path, [(tmp_path / "out" / "a.jsonl", None)], models=[Looks()])
+    assert (seen, [each.name for each in (tmp_path / "out").iterdir()]) == ([".a.jsonl.0123abcd.partial"], ["a.jsonl"])

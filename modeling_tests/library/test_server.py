@@ -132,6 +132,23 @@ def test_rerank_returns_every_document_in_teis_shape_and_in_coheres(start, nli_e
     assert (list(raw), 1 / (1 + math.exp(-raw["score"]))) == (["index", "score"], approx(expected[0]["score"]))
 
 
+def test_a_large_request_holds_up_no_other_and_health_tells_of_a_stall(start, checkpoints, monkeypatch):
+    service, go, entered = Service([checkpoints["nugget"]]), threading.Event(), []
+    read = service.read_ticket
+    service.read_ticket = lambda data: ("slow" in data and (entered.append(1) or go.wait(60)), read(data))[1]
+    monkeypatch.setattr(server, "STALLED_SECONDS", 0)
+    client = start(service)
+    with ThreadPoolExecutor() as pool:
+        slow = [pool.submit(client.post, "/analyze", json={**DIALOGUES[0], "slow": "x" * 10**5})]
+        wait_for(lambda: entered)
+        statuses = [client.post("/analyze", json=DIALOGUES[0]).status_code, client.get("/health").status_code]
+        slow.append(pool.submit(client.post, "/analyze", json={**DIALOGUES[0], "slow": "x"}))
+        wait_for(lambda: len(entered) == 2)
+        statuses.append(client.get("/health").status_code)
+        go.set()
+    assert statuses + [each.result().status_code for each in slow] == [200, 200, 503, 200, 200]
+
+
 def test_bad_input_gets_its_cause(start, checkpoints, suggester, tmp_path):
     client = start(Service([suggester, checkpoints["nugget"]]))
     (tmp_path / "mine.jsonl").write_text('{"dialogue": ["a"], "candidates": ["b"]}')

@@ -1,0 +1,178 @@
+"""The messages of one JSON ticket: which side sent each, whether the customer saw it, its own words, and its time."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from dialogue_common.common_messages import (
+    LANGCHAIN_TYPES,
+    SIDES,
+    TEXT_KEYS,
+    is_tool_part,
+    read_message,
+    sender_name,
+    unwrapped,
+)
+from dialogue_common.common_processing import is_list, lower_keys
+
+from .bodies import own_text
+from .conventions import CONVENTIONS, is_time_column, message_kind, plain_fields, side_in, word
+from .nesting import PATHS, Nested, keyed
+from .records import id_key
+from .senders import IGNORE, Message, Senders, is_bot, unknown_senders
+from .steps import StepReader
+from .times import as_date, in_order, read_time, rises
+
+Timed = tuple[Message, Any]
+_PEOPLE = ("sender", "author", "from", "user", "created_by", "speaker")
+_PLAIN_KEYS = {"role", "content", "sender", "utterances"}
+
+
+def _cells(turn: Mapping[str, Any]) -> dict[str, str]:
+    """Return a message's short values, with those of a sender that is an object as `author_type` and so on."""
+    cells = plain_fields(turn)
+    for name, person in keyed(turn).items():
+        if name in _PEOPLE and isinstance(person, Mapping):
+            cells |= {f"{name}_{key}": value for key, value in plain_fields(person).items()}
+    return cells
+
+
+class MessageReader:
+    def __init__(self, nested: Nested, senders: Senders, changes: Counter[str]) -> None:
+        self.nested, self.senders, self.changes, self.tools = nested, senders, changes, StepReader()
+        self.turns = [_as_mapping(turn) for turn in nested.messages]
+        self.cells = [_cells(turn) if isinstance(turn, Mapping) and not _is_plain(turn) else {} for turn in self.turns]
+        # A sender that would be the customer in another product.
+        self.staff = {
+            (column, name)
+            for column, table in CONVENTIONS["staff_beside"].items()
+            for name, beside in table.items()
+            if any(word(cells.get(column, "")) == beside for cells in self.cells if cells)
+        }
+        people = [keyed(each) for each in nested.values(PATHS["people"]) if isinstance(each, Mapping)]
+        self.people = {id_key(person["id"]): person for person in people if "id" in person}
+        self.customers, copied, staff = (
+            set(map(id_key, nested.values(PATHS[f"{kind}_ids"]))) for kind in ("customer", "copied", "staff")
+        )
+        self.copied = copied - staff
+
+    def _side_by_id(self, author: str) -> str | None:
+        if author in self.customers:
+            return "customer"
+        person = self.people.get(author, {})
+        if side := SIDES.get(str(person.get("role", person.get("type"))).lower()):
+            return side
+        return ("customer" if author in self.copied else "helpdesk") if author and self.customers else None
+
+    def _side_by_role(self, column: str, role: str) -> str | None:
+        if (column, word(role)) in self.staff or is_bot(role):
+            return "helpdesk"
+        return CONVENTIONS["column_senders"].get(column, {}).get(word(role)) or self.senders.known(role)
+
+    def _sender(self, stated: str, cells: dict[str, str]) -> tuple[str, str | None]:
+        """Return the name, and the side by an option, a field such as `incoming`, a role, an id, or the name."""
+        author = next((id_key(cells[key]) for key in PATHS["author_ids"] if key in cells), "")
+        roles = {key: cells[key] for key in PATHS["roles"] if cells.get(key)}
+        names = [cells[key] for key in PATHS["names"] if cells.get(key)]
+        names = list(filter(None, [*names, str(self.people.get(author, {}).get("name", "")), stated, *roles.values()]))
+        sides = [
+            *(self.senders.known(name, True) for name in [*names, author]),
+            *(side_in(name, cell) for name, cell in cells.items()),
+            *(self._side_by_role(column, role) for column, role in roles.items()),
+            self._side_by_id(author),
+            *(self._side_by_role("", name) for name in [*names[:1], stated]),
+        ]
+        return next(iter(names), author), next(filter(None, sides), None)
+
+    def _kind(self, cells: dict[str, str], has_text: bool) -> str | None:
+        """Return `notes` or `events` for an entry that is no message."""
+        for key, spoken in PATHS["spoken_events"].items():
+            if key in cells and not (has_text and word(cells[key]) in spoken):
+                return "events"
+        return message_kind(cells, has_text or "role" in cells, self.senders.keep)
+
+    def _message(self, turn: Any, cells: dict[str, str], what: str) -> Timed:
+        fields = lower_keys(turn, what)
+        stated, time, kind, text_key = sender_name(fields), _time(cells), None, None
+        steps = self.tools.steps(fields, stated)
+        name, side = self._sender(stated, cells) if cells else (stated, self._side_by_role("", stated))
+        if cells and not is_tool_part(fields):
+            turn, text_key = _as_chat_message(turn, stated or side or name)
+            has_text = bool(steps or "refusal" in fields or _is_filled(turn.get(text_key or "")))
+            if (kind := self._kind(cells, has_text)) and not has_text:
+                return Message(name, IGNORE, "", left_out=kind), time
+        message = read_message(
+            {**turn, "sender": "unknown"} if kind and not stated else turn, what, self.senders.flagged
+        )
+        if left_out := message.left_out or kind:
+            return Message(name, IGNORE, message.text, left_out=left_out, steps=steps), time
+        if (side := side or self.senders.side(name)) is None:
+            raise ValueError(f"{what} has the {unknown_senders([name])}")
+        is_mail = "body" in cells or (
+            bool(cells) and cells.keys().isdisjoint(("role", "value")) and text_key == "content"
+        )
+        is_mail = is_mail and stated not in LANGCHAIN_TYPES
+        text = own_text(message.text, self.senders.keep, self.changes) if is_mail else message.text
+        if side == "helpdesk" and "steps" not in fields:  # a message's own calls follow its text
+            steps = [{**step, "after": True} for step in steps]
+        return Message(name, side, text, steps=steps), time
+
+    def read(self) -> list[Timed]:
+        """Return the messages with their times, after the ticket's opening message unless they repeat it."""
+        entries = enumerate(zip(self.turns, self.cells, strict=True), 1)
+        read = [self._message(turn, cells, f"turn {number}") for number, (turn, cells) in entries]
+        times = [time for _, time in read]
+        # Annotations follow the messages as they are written.
+        is_sortable = (
+            read and as_date(times[0]) and "order" not in self.senders.keep and "annotations" not in self.nested.fields
+        )
+        if (
+            is_sortable
+            and (order := in_order(times, steps := rises(times), steps == {False}))
+            and order != sorted(order)
+        ):
+            read = [read[index] for index in order]
+            self.changes["order"] += 1
+        if (opening := self.nested.opening) is not None:
+            first = self._message(opening, _cells(opening), "the opening message")
+            is_first_listed = not self.nested.used.isdisjoint(PATHS["opening_is_listed"])
+            if not (read and (is_first_listed or _opens_alike(first[0].text, read[0][0].text))):
+                read.insert(0, first)
+        return read
+
+
+def _is_plain(turn: Mapping[str, Any]) -> bool:
+    return turn.keys() <= _PLAIN_KEYS and not isinstance(turn.get("sender"), Mapping)
+
+
+def _is_filled(text: Any) -> bool:
+    return bool(len(text) if is_list(text) else text)
+
+
+def _as_chat_message(turn: Mapping[str, Any], sender: str) -> tuple[dict[str, Any], str | None]:
+    """Return a message with its sender and its text where `read_message` looks for them, and the text's key."""
+    fields, present = keyed(turn), {word(str(key)) for key in turn}
+    message = {"sender": sender} | {
+        key: fields[key] for key in ("refusal", "tool_calls", "function_call") if key in fields
+    }
+    if not (keys := [key for key in (*TEXT_KEYS, *PATHS["texts"]) if key in present]):
+        return message, None
+    found = next((key for key in keys if _is_filled(fields.get(key))), keys[0])
+    key = "utterances" if found == "utterances" else "content"
+    return message | {key: fields.get(found)}, key
+
+
+def _as_mapping(turn: Any) -> Any:
+    """LangChain also writes a message as a pair of its role and its text."""
+    is_pair = isinstance(turn, list | tuple) and len(turn) == 2 and str(turn[0]).lower() in (*SIDES, "system")
+    return {"role": turn[0], "content": turn[1]} if is_pair else unwrapped(turn)
+
+
+def _time(cells: Mapping[str, str]) -> Any:
+    return next((read_time(cell) for name, cell in cells.items() if is_time_column(name)), None)
+
+
+def _opens_alike(first: str, second: str) -> bool:
+    """Whether two texts are one message, of which a ticket may keep only the start, or without its markup."""
+    one, other = ("".join(filter(str.isalnum, text[:400].casefold()))[:100] for text in (first, second))
+    return one == other or (min(len(one), len(other)) >= 20 and (one.startswith(other) or other.startswith(one)))
