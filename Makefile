@@ -24,7 +24,8 @@ test: .venv/.dev
 	$(BIN)/mypy $(SOURCE)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(ARGS)
 
-test-all:
+test-all: .venv/.dev
+	$(BIN)/pip install -c constraints.txt -e ".[slow-tests]"
 	$(MAKE) test MARKS=
 
 docs: .venv/.base

@@ -7,6 +7,7 @@ DEMO = [*PLOTS, "gradio>=6.34,<7"]
 LORA = ["peft>=0.22,<1"]
 SERVE = ["fastapi>=0.168,<1", "prometheus-client>=0.27,<1", "uvicorn>=0.58,<1"]
 LLM = ["openai>=3.76,<4"]
+RAY = ["ray[data]>=2.61,<3"]
 ONNX = ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"]
 
 setup(
@@ -69,6 +70,8 @@ setup(
         "serve": SERVE,
         "llm": LLM,
         "lora": LORA,
+        "ray": RAY,
+        "slow-tests": [*RAY, "pyspark>=4.3,<5", "trl>=1.20,<2"],
         "scatter": ["torch-scatter>=2.1.2,<3"],
         "benchmark": [*ONNX, *SERVE, "sentence-transformers>=6.3,<7"],
         "dev": [
@@ -89,7 +92,6 @@ setup(
             "ruff",
             "sentence-transformers>=6.3,<7",
             "setuptools>=77",
-            "trl>=1.20,<2",
             "types-PyYAML",
         ],
     },

@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if not hasattr(args, "extra"):
             raise
-        remedy = f'In the project\'s folder, run: pip install ".[{args.extra}]"'
+        remedy = f'In the project\'s folder, run: pip install ".[{"ray" if error.name == "ray" else args.extra}]"'
         print(f"dialogue-hf: error: {error}. {remedy}", file=sys.stderr)
         return 1
     except (ValueError, OSError) as error:

@@ -20,7 +20,8 @@ REPLIES = "JSON Lines, a JSON array, CSV, Parquet, a MuTual folder, or - for sta
 TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines, DialEval JSON, or -"
 LANGUAGE = "the tickets' language, such as de: any but en gives checks and banks multilingual models"
 BANK = "canned replies: a text file with one on each line, a table or JSON"
-FORMATS = ("jsonl", "csv", "tickets", "xlsx", "dialeval", "html")
+FORMATS = ("jsonl", "csv", "tickets", "xlsx", "parquet", "dialeval", "html")
+GATE_FIRED = 3  # an exit status
 BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
 RANK_OPTIONS = [item.name for item in dataclasses.fields(RankOptions)]
 LLM_OPTIONS = [item.name for item in dataclasses.fields(LLMOptions)]
@@ -45,6 +46,27 @@ def named(text: str) -> str:
     if "=" not in text:
         raise argparse.ArgumentTypeError('write NAME=SENTENCE, as in rude="The agent is rude."')
     return text
+
+
+def count_or_file(text: str) -> int | str:
+    return int(text) if text.lstrip("-").isdecimal() else text
+
+
+def _add_ray(parser: argparse.ArgumentParser) -> None:
+    about = "run on that Ray cluster, or a local one. FILE may be a folder, a glob or s3://, and --output is a folder"
+    parser.add_argument("--ray", nargs="?", const="local", metavar="ADDRESS", help=about)
+
+
+def _add_versions(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the lines of analyze")
+    group.add_argument("--by", metavar="FIELD", help="compare the chats of one file by this field's values")
+    group.add_argument(
+        "--baseline", metavar="VALUE", help="the one to compare the others with (default: the first in order)"
+    )
+    group.add_argument("--pair-by", metavar="FIELD", help="the field that names the same scenario on both sides")
+    group.add_argument(
+        "--fail-if-worse", action="store_true", help="write Markdown, and exit with 3 if anything is worse"
+    )
 
 
 def _add_options(parser: argparse.ArgumentParser, options: Any = TicketOptions) -> None:
@@ -122,13 +144,15 @@ def build_parser() -> argparse.ArgumentParser:
             add_group(command)
         return command
 
-    rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch)
+    rank = add("rank", "rank each dialogue's candidate replies", _add_replies, _add_batch, _add_ray)
     add_flags(rank, RankOptions)
     rank.add_argument(
         "--model", help="a checkpoint, a reranker, a reward or NLI model, or FILE.py:CLASS (default: replies)"
     )
     rank.add_argument("--layout", choices=LAYOUTS, help=LAYOUT)
-    rank.add_argument("--format", choices=["jsonl", "leaderboard"], default="jsonl")
+    rank.add_argument(
+        "--format", choices=["jsonl", "leaderboard", "parquet"], help="default: jsonl; with --ray, parquet"
+    )
 
     suggest = add("suggest", "find the best replies of a bank for each dialogue", _add_bank, _add_batch, _add_options)
     suggest.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
@@ -138,8 +162,14 @@ def build_parser() -> argparse.ArgumentParser:
     analyze = add("analyze", "find the tickets that need a look, label turns and rate them", *judging, _add_batch)
     analyze.add_argument("file", metavar="FILE", nargs="+", help=TICKETS)
     analyze.add_argument(
-        "--model", action="append", help="a Dialogue-BERT model, zero-shot, or FILE.py:CLASS (default: support)"
+        "--model", action="append", help="a Dialogue-BERT model, zero-shot, exact, or FILE.py:CLASS (default: support)"
     )
+    _add_ray(analyze)
+    topics = "group the tickets by their problem: N topics, saved ones, or your own with one on each line"
+    analyze.add_argument("--topics", nargs="?", const=True, type=count_or_file, metavar="N|FILE", help=topics)
+    analyze.add_argument("--save-topics", metavar="FILE", help="keep the topics, as JSON, for a later --topics")
+    limit = "print a Markdown summary, and exit with 3 if more tickets have this finding, as in risk=0.2"
+    analyze.add_argument("--fail-above", action="append", metavar="NAME=SHARE", help=limit)
     analyze.add_argument("--format", choices=FORMATS, help="default: by --output's ending, else jsonl")
     analyze.add_argument("--also", action="append", metavar="PATH", help="write this too, as its ending says")
     analyze.add_argument("--bom", action="store_true", help="start CSV with the mark that tells Excel it is UTF-8")
@@ -147,6 +177,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_llm(analyze).add_argument("--dry-run", action="store_true", help="print one request and a token estimate only")
     analyze.add_argument("--no-text", dest="text", action="store_false", help="leave the messages' text out")
     analyze.add_argument("--allow-empty", action="store_true", help="take an export with no tickets for a quiet day")
+
+    report = add("report", "write the report from saved results, of any size")
+    report.add_argument(
+        "results", metavar="RESULTS", nargs="+", help="analyze's JSON lines or Parquet: files or folders"
+    )
 
     train = add("train", "learn replies, checks, ratings or turn labels", _add_checks, _add_hardware, output=None)
     train.add_argument("task", choices=["replies", "ratings", "labels", "checks"])
@@ -179,11 +214,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     score.add_argument("gold", metavar="GOLD", help="the labelled records")
 
-    compare = add("compare", "give runs' bootstrap intervals and a paired significance test", _add_scoring)
-    compare.add_argument("gold", metavar="GOLD", help="the labelled records")
-    compare.add_argument(
-        "runs", metavar="RUN", nargs="*", help="runs as for score, or rankers; one gets only its interval"
-    )
+    compare = add("compare", "say whether a version is worse, or test runs against a gold", _add_versions, _add_scoring)
+    compare.add_argument("gold", metavar="GOLD", help="the older version's lines of analyze, or labelled records")
+    compare.add_argument("runs", metavar="RUN", nargs="*", help="the newer lines; or runs as for score, or rankers")
     compare.add_argument("--group", nargs="+", action="append", metavar=("NAME", "RUN"), help="one system's seeds")
     compare.add_argument("--format", choices=["text", "markdown", "latex", "json"], default="text")
     compare.add_argument("--resamples", type=positive, default=10_000, metavar="N", help="default: 10000")

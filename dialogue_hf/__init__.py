@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .data.ticket import Ticket
     from .evaluation.scores import compare, score
     from .inference.analysis import analyze
+    from .inference.batches import BatchAnalyzer, BatchRanker
     from .inference.loading import load
     from .inference.onnx_export import export
     from .inference.ranking import Ranking, rank
@@ -31,6 +32,7 @@ _NAMES_BY_MODULE = {
     "data.ticket": ("Ticket",),
     "evaluation.scores": ("compare", "score"),
     "inference.analysis": ("analyze",),
+    "inference.batches": ("BatchAnalyzer", "BatchRanker"),
     "inference.loading": ("load",),
     "inference.onnx_export": ("export",),
     "inference.ranking": ("Ranking", "rank"),
@@ -44,9 +46,9 @@ _NAMES_BY_MODULE = {
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = [
-    "AnalysisLine", "CandidateScores", "Item", "Judge", "Judgement", "LLMJudge", "Ranker", "Ranking", "ReplyBank",
-    "Ticket", "analyze", "compare", "export", "load", "rank", "read_replies", "read_tickets", "score", "train",
-    "write_report",
+    "AnalysisLine", "BatchAnalyzer", "BatchRanker", "CandidateScores", "Item", "Judge", "Judgement", "LLMJudge",
+    "Ranker", "Ranking", "ReplyBank", "Ticket", "analyze", "compare", "export", "load", "rank", "read_replies",
+    "read_tickets", "score", "train", "write_report",
 ]  # fmt: skip
 
 

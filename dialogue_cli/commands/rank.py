@@ -6,5 +6,5 @@ from ..parser import BATCH_OPTIONS, RANK_OPTIONS, given
 
 
 def run(args: Namespace) -> None:
-    options = given(args, [*BATCH_OPTIONS, *RANK_OPTIONS, "encoding", "format", "layout", "model"])
+    options = given(args, [*BATCH_OPTIONS, *RANK_OPTIONS, "encoding", "format", "layout", "model", "ray"])
     write_rankings(args.file, args.output, **options)

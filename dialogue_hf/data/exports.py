@@ -208,7 +208,9 @@ class ExportReader:
         table, columns = self.table, self.columns
         first = min((row for row, _ in group.rows), key=lambda row: row.line)
         data = RecordFields(id=None if columns.id is None else first.cells[columns.id])
-        ticket = Ticket(table.place(first), position, data, date=group.date, source=table.name, titles=self.titles)
+        ticket = Ticket(
+            table.place(first), position, data, date=group.date, source=table.file_of(first), titles=self.titles
+        )
         ticket.messages = [message for _, messages in group.rows for message in messages]
         try:
             for row, messages in group.rows:

@@ -16,7 +16,7 @@ FORMATS = {
     ".json": Format("json", "dialeval"),
     ".jsonl": Format("json"),
     ".ndjson": Format("json"),
-    ".parquet": Format("parquet"),
+    ".parquet": Format("parquet", "parquet"),
     ".xlsx": Format("workbook", "xlsx"),
     ".xls": Format("other spreadsheet"),
     ".ods": Format("other spreadsheet"),

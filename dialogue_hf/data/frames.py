@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import date, time
 from itertools import islice
 from pathlib import Path
@@ -64,35 +64,46 @@ def table_of_records(name: str, records: Iterable[Record]) -> Table:
     return Table(name, list(map(column_key, titles)), rows, list(titles), next(iter(units), "row"))
 
 
-def read_workbook(path: str | Path, is_header: Callable[[list[str]], bool], remedy: str) -> Table:
-    """Return the one sheet of an .xlsx file that has the needed header."""
-    import openpyxl  # it takes a while to import, and few runs need it
-
-    check_exists(path)
+@contextmanager
+def _reading_workbook(path: str | Path) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_DOCUMENT_BYTES:
-                raise ValueError(f"it unpacks to over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        sheets = {sheet.title: list(_sheet_rows(sheet)) for sheet in book.worksheets}
-        book.close()
+        yield
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise ValueError(f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV (UTF-8).") from None
-    tables = {}
-    for title, rows in sheets.items():
-        for index, (_, titles) in enumerate(islice(rows, HEADER_LINES)):
-            if is_header(header := list(map(column_key, titles))):
-                body = [(number, (cells + [""] * len(titles))[: len(titles)]) for number, cells in rows[index + 1 :]]
-                kept = (Row(number, cells) for number, cells in body if cells != titles)
-                tables[title] = Table(str(path), header, kept, titles, "row")
-                break
-    if len(tables) > 1:
-        raise ValueError(f"{path} has several sheets that could be meant: {', '.join(tables)}. Save one on its own.")
-    if not tables:
-        top = [cells for rows in sheets.values() for _, cells in rows[:5]]
-        widest = max(top, key=len, default=[])
-        raise no_header(str(path), [column_key(title) for title in widest], remedy)
-    return tables.popitem()[1]
+
+
+@contextmanager
+def open_workbook(path: str | Path, is_header: Callable[[list[str]], bool], remedy: str) -> Iterator[Table]:
+    """Open the one sheet of an .xlsx file that has the needed header. Its rows stream."""
+    import openpyxl  # it takes a while to import, and few runs need it
+
+    def body(rows: Iterator[tuple[int, list[str]]], titles: list[str]) -> Iterator[Row]:
+        with _reading_workbook(path):
+            for number, cells in rows:
+                if (cells := (cells + [""] * len(titles))[: len(titles)]) != titles:
+                    yield Row(number, cells)
+
+    check_exists(path)
+    with _reading_workbook(path), zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"it unpacks to over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    with closing(book):
+        tables, widest = {}, list[str]()
+        with _reading_workbook(path):
+            for sheet in book.worksheets:
+                for index, (_, titles) in enumerate(islice(rows := _sheet_rows(sheet), HEADER_LINES)):
+                    if is_header(header := list(map(column_key, titles))):
+                        tables[sheet.title] = Table(str(path), header, body(rows, titles), titles, "row")
+                        break
+                    widest = max(widest, header, key=len) if index < 5 else widest
+        if len(tables) > 1:
+            raise ValueError(
+                f"{path} has several sheets that could be meant: {', '.join(tables)}. Save one on its own."
+            )
+        if not tables:
+            raise no_header(str(path), widest, remedy)
+        yield tables.popitem()[1]
 
 
 def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -105,13 +116,10 @@ def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
             yield number, cells
 
 
-@contextmanager
 def open_any_table(
     path: str | Path, encoding: str, is_header: Callable[[list[str]], bool], remedy: str
-) -> Iterator[Table]:
+) -> AbstractContextManager[Table]:
     """Open a workbook, or else a CSV file, at the row that `is_header` accepts."""
     if reader_of(path) == "workbook":
-        yield read_workbook(path, is_header, remedy)
-    else:
-        with open_table(path, encoding, is_header, remedy) as table:
-            yield table
+        return open_workbook(path, is_header, remedy)
+    return open_table(path, encoding, is_header, remedy)

@@ -43,6 +43,9 @@ class Table:
     titles: list[str] = field(default_factory=list)  # as the file spells them
     unit: str = "line"
 
+    def file_of(self, row: Row) -> str:
+        return self.name
+
     def place(self, row: Row) -> str:
         return f"{self.name}, {self.unit} {row.line}"
 

@@ -7,6 +7,7 @@ from dialogue_bert_hf.dialogues import Dialogue, read_dialogue
 
 from .records import Record
 from .senders import Message
+from .steps import Step
 
 
 class Turn(NamedTuple):
@@ -21,7 +22,7 @@ def read_turns(data: Any) -> Dialogue:
 
 @dataclass
 class Ticket(Record):
-    """One support conversation. A judge reads its `id`, `turns`, `fields` and `date`.
+    """One support conversation. A judge reads its `id`, `turns`, `steps`, `fields` and `date`.
 
     Its `data` is a DialEval dialogue, and `messages` are what the turns were made of.
     """
@@ -40,3 +41,8 @@ class Ticket(Record):
     @property
     def turns(self) -> list[Turn]:
         return list(map(Turn, self.dialogue.senders, self.dialogue.texts))
+
+    @property
+    def steps(self) -> dict[int, list[Step]]:
+        """The tool calls and results of each turn that has any, by its place."""
+        return {place: turn["steps"] for place, turn in enumerate(self.data.get("turns", ())) if "steps" in turn}

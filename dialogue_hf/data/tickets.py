@@ -18,7 +18,7 @@ from .frames import open_any_table, table_of_records
 from .nesting import find_messages, likely_path, tickets_of_pages
 from .options import TicketOptions
 from .records import Record, Source, id_key, is_path, paths_of, read_records, source_name
-from .tables import EmptyTable, column_key, is_table, no_header
+from .tables import EmptyTable, Table, column_key, is_table, no_header
 from .ticket import Ticket
 
 Reader = Callable[[Source], Iterator[Record]]
@@ -44,13 +44,21 @@ def read_tickets(
 
 
 def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: Reader) -> Iterator[Ticket]:
+    for found in tables_or_tickets(source, options, allow_empty, read):
+        yield from ExportReader(found, options).tickets() if isinstance(found, Table) else [found]
+
+
+def tables_or_tickets(
+    source: Source, options: TicketOptions, allow_empty: bool, read: Reader = read_records
+) -> Iterator[Table | Ticket]:
+    """Yield one source's table, which is open until the next step, or else its tickets."""
     name, is_header = source_name(source), partial(is_export_header, options=options)
     if is_path(source) and is_table(source):
         if options.messages_path:
             raise ValueError(f"`messages_path=` is for JSON, and {name} is a table. Leave it out.")
         try:
             with open_any_table(source, options.encoding, is_header, REMEDY) as table:
-                yield from ExportReader(table, options).tickets()
+                yield table
         except EmptyTable:
             if not allow_empty:
                 raise
@@ -62,7 +70,7 @@ def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: R
         if _is_one_chat(table.header, rows):
             yield from read_chats(name, iter([Record(name, 0, [row.data for row in rows])]), options)
         elif is_header(table.header):
-            yield from ExportReader(table, options).tickets()
+            yield table
         else:
             raise no_header(name, table.header, REMEDY)
     elif first:

@@ -1,6 +1,7 @@
 """A run's official scores, and several runs' intervals and significance."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from tqdm import tqdm
 
 from ..data.file_formats import FORMATS
 from ..data.options import OutcomeOptions
-from ..data.records import Source, is_path, source_name
+from ..data.records import Source, is_path, paths_of, read_records, source_name
+from ..data.storage import is_url
 from ..data.submitted import read_run
 from ..output import own_code
 from .outcomes import is_analysis, score_outcomes
 from .run_scores import Scores, item_scores_of, scores_of_runs
 from .significance import interval, tukey_hsd
+from .versions import compare_versions
 
 
 def score(run: Source, gold: Source, **options: Any) -> dict[str, Any]:
@@ -65,10 +68,16 @@ def compare(
 ) -> dict[str, Any]:
     """Return each run's mean and 95% interval on each measure, and a p-value for each pair. `options` are `score`'s.
 
+    If the first source holds `analyze`'s lines, it is an older version and each run a newer one. The result is then
+    `{"worse", "comparisons"}`, and the options are `pair_by`, and for one source alone `by` and `baseline`.
+
     A run may be a ranker, which then ranks the gold. Each of `groups` is one system, whose runs are its seeds.
     An item's score is then their mean.
     """
-    gold = list(gold) if isinstance(gold, Iterator) else gold  # a ranker reads it too
+    gold = list(gold) if isinstance(gold, Iterator) else gold  # it is read twice
+    versions = {name: value for name in ("by", "pair_by", "baseline") if (value := options.pop(name, None)) is not None}
+    if versions or _holds_results(gold):
+        return compare_versions([gold, *runs], resamples=resamples, seed=seed, **versions)
     systems = [(str(run) if is_path(run) else f"run {number}", [run]) for number, run in enumerate(runs, 1)]
     systems += [(name, [seeds] if is_path(seeds) else list(seeds)) for name, seeds in (groups or {}).items()]
     if not systems or resamples < 1:
@@ -85,6 +94,21 @@ def compare(
     }
     test = {1: "none", 2: "paired randomisation"}.get(len(systems), "randomised Tukey HSD")
     return {"test": test, "resamples": resamples, "measures": measures}
+
+
+def _holds_results(source: Source) -> bool:
+    """Whether the first record is a line of `analyze`, and no labelled record."""
+    if is_path(source) and (str(source) == "-" or not Path(source).is_file()):
+        is_mutual = Path(source).is_dir() and not any(Path(source).glob("_*")) and not any(Path(source).glob("*.jsonl"))
+        return is_url(source) or (Path(source).is_dir() and not is_mutual) or "*" in str(source)
+    with suppress(ValueError, StopIteration, OSError):
+        first = next(read_records(next(iter(paths_of(source)), source))).data
+        return (
+            is_analysis(first)
+            and bool({"truncated", "checks"} & first.keys())
+            and not {"annotations", "candidates"} & first.keys()
+        )
+    return False
 
 
 def _predictions(run: Any, gold: Source, options: Mapping[str, Any]) -> Source:

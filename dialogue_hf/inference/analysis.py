@@ -12,6 +12,7 @@ from typing import Any
 
 import py3langid
 
+from dialogue_bert_hf.checks import Check
 from dialogue_bert_hf.dialogues import Dialogue
 
 from ..data.disk_sort import DiskSort
@@ -23,6 +24,7 @@ from ..data.ticket import Ticket, read_turns
 from ..data.tickets import read_tickets
 from ..judges.check_files import CheckSpec
 from ..judges.combined import CombinedJudge
+from ..judges.exact import EXACT_CHECKS, exact_checks
 from ..judges.llm import LLMJudge
 from ..notices import logger
 from ..output import model_files
@@ -31,6 +33,7 @@ from .loading import Model
 from .privacy import redact, screened, screened_check
 from .results import Analysis, AnalysisLine
 from .runner import Runner
+from .topics import TopicFinder, TopicSpec
 
 READ_AHEAD = 100_000  # so many messages are checked before any work starts, and counted for the time left
 Judged = tuple[Ticket, dict[str, Any]]  # with its `Judgement`, and the name of its `judge` where that may differ
@@ -49,6 +52,8 @@ class Analyzer:
     tempered: bool = False  # for a DialEval submission
     llm: LLMOptions = field(default_factory=LLMOptions)
     llm_cache: Path | None = None
+    topics: TopicSpec = None
+    save_topics: str | Path | None = None
 
     def __post_init__(self) -> None:
         is_one = isinstance(self.models, str) or not isinstance(self.models, Iterable | None)
@@ -69,10 +74,14 @@ class Analyzer:
             "date": datetime.date.today().isoformat(),
             "models": info.models,
             "language": self.language or info.language,
-            "checks": {check.name: {"meaning": check.meaning, "risk": check.risk} for check in info.checks},
+            "checks": _described(info.checks),
             "verdicts": info.verdicts,
         }
-        self._takes_new_checks = True
+        self._takes_new_checks, self.finder = True, None
+        if self.topics is not None and self.topics is not False:
+            self.finder = TopicFinder(self.topics, self.runner, self.language, self.llm, self.redact)
+        elif self.save_topics:
+            raise ValueError("`save_topics=` is for topics. Ask for them with `topics=True`.")
 
     def judgements(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[Judged]:
         """Yield each usable ticket with its judgement, in order. Those in the `journal` are not judged again."""
@@ -113,11 +122,22 @@ class Analyzer:
                 for place, ticket in enumerate(window):
                     yield ticket, (new.get(place) or saved.earlier[keys[place]]) | signature
 
+    def _with_topics(self, judged: Iterator[Judged]) -> Iterator[Judged]:
+        if self.finder is None:
+            yield from judged
+            return
+        for ticket, judgement, topic in self.finder.with_topics(judged):
+            if "topics" not in self.run:
+                self.run["topics"] = self.finder.topics.stamp
+            yield ticket, judgement | {"topic": topic}
+        if self.save_topics and not self.runner.rank:
+            self.finder.topics.save(self.save_topics)
+
     def analyses(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[tuple[Analysis, Ticket]]:
         """Yield each ticket's analysis, in order, and the ticket as it may be shown."""
         done = cut = self.failures = 0
         first_error = ""
-        for ticket, judgement in self.judgements(tickets, journal):
+        for ticket, judgement in self._with_topics(self.judgements(tickets, journal)):
             done, cut, self.failures = done + 1, cut + judgement["truncated"], self.failures + ("error" in judgement)
             analysis, shown = self.analysis(ticket, judgement)
             first_error = first_error or analysis.error or ""
@@ -134,11 +154,17 @@ class Analyzer:
         shown, results = screened(ticket, self.redact, self.text), dict(judgement)
         if "checks" in results:
             results["checks"] = self._shown_checks(ticket, results["checks"])
+        run = self.run
+        if "checks" in results and ticket.steps:
+            results["checks"] |= {
+                name: found for name, found in exact_checks(ticket).items() if name not in run["checks"]
+            }
+            run = run | {"checks": run["checks"] | _described(EXACT_CHECKS) | run["checks"]}
         if "error" in results and self.redact:
             results["error"] = redact(results["error"])
         about = {name: getattr(shown, name) for name in ("date", "fields", "source", "titles")}
         language = _language_of(ticket.dialogue)
-        return Analysis(ticket.id, plain_turns(shown), **results, **about, language=language, run=self.run), shown
+        return Analysis(ticket.id, plain_turns(shown), **results, **about, language=language, run=run), shown
 
     def _shown_checks(self, ticket: Ticket, results: dict[str, Any]) -> dict[str, Any]:
         """Put the checks in the run's order. A user's judge declares its own by giving them for the first ticket."""
@@ -154,6 +180,10 @@ class Analyzer:
             for name in self.run["checks"]
             if name in results
         }
+
+
+def _described(checks: Iterable[Check]) -> dict[str, dict[str, Any]]:
+    return {check.name: {"meaning": check.meaning, "risk": check.risk} for check in checks}
 
 
 def _risk(ticket: Ticket, judgement: dict[str, Any]) -> float:
@@ -174,7 +204,7 @@ def _counting_tokens(judge: CombinedJudge) -> Iterator[None]:
 
 
 def _key(journal: Journal, ticket: Ticket) -> str:
-    return journal.key([str(ticket.id), ticket.turns, ticket.fields, ticket.date])
+    return journal.key([str(ticket.id), ticket.turns, ticket.steps, ticket.fields, ticket.date])
 
 
 def _read_ahead(tickets: Iterator[Ticket]) -> tuple[list[Ticket], bool]:
@@ -220,7 +250,7 @@ def analyze(
         checks: `"default"`, a YAML file, `{name: sentence}`, or a list of these. Without models or checks, the
             built-in checks run.
         details: Give the turns and the run too where there are only models.
-        options: The command's flags, such as `language="de"`, `redact=True`, `llm="NAME"` or `helpdesk_senders=[...]`.
+        options: The command's flags, such as `language="de"`, `redact=True`, `topics=True` or `helpdesk_senders=[...]`.
     """
     analyzer, tickets = prepare(source, models=models, checks=checks, **options)
     return [analysis.to_line(details) for analysis, _ in analyzer.analyses(tickets)]

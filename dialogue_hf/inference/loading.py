@@ -20,6 +20,7 @@ from irrgn_hf import IRRGNForMultipleChoice
 from irrgn_hf.nli import HEAD_PARTS, margin_weights
 
 from ..judges.check_files import is_zero_shot, read_checks
+from ..judges.exact import EXACT, ExactJudge
 from ..judges.interface import Judge
 from ..judges.zero_shot import ZeroShotJudge
 from ..notices import logger
@@ -122,7 +123,7 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 
 def is_trained(name: str) -> bool:
     """Whether this names anything but a stock encoder or NLI classifier, an export of one, or the blend."""
-    if name == BLEND or own_code(name) or is_packaged(name) or is_zero_shot(name):
+    if name in (BLEND, EXACT) or own_code(name) or is_packaged(name) or is_zero_shot(name):
         return name != BLEND
     if is_export(name):
         return read_manifest(name)["trained"]
@@ -198,6 +199,8 @@ def _from_name(
         model, tokenizer = load_packaged(name, options.pop("encoder", None), task != "analyze", **fields)
         set_precision(model.to(device), precision)
         return as_pipeline(model, tokenizer, device, **options)
+    if name == EXACT and not Path(name, "config.json").exists():
+        return ExactJudge()
     if is_zero_shot(name):
         return ZeroShotJudge(read_checks(name), device, "en", partial(set_precision, precision=precision))
     if task == "suggest" and is_sentence_encoder(name):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 PRECISIONS = ("fp32", "auto", "bf16", "fp16", "int8")
-# The encoders whose accuracy in int8 has been measured: see docs/results.md.
-INT8_FAMILIES = ("bert", "deberta-v2", "distilbert")
+# The encoders whose accuracy has been measured in each precision, on a CPU: see docs/results.md.
+MEASURED = {"bf16": ("deberta-v2", "xlm-roberta"), "int8": ("deberta-v2", "xlm-roberta")}
 # Without VNNI, x86 adds two products in 16 bits, which 8 bits of weight could overflow.
 WEIGHT_STEPS = {True: 127, False: 63}
 VNNI, BF16 = ("avx512_vnni", "avx_vnni", "amx_int8"), ("avx512_bf16", "amx_bf16")
@@ -27,7 +27,7 @@ def whole_weights(weight: Tensor, steps: int) -> tuple[Tensor, Tensor]:
 class QuickLinear(nn.Linear):
     """Multiplies tokens by a converted copy of its weights. In training, it is the layer that it was."""
 
-    precision: ClassVar[str]
+    precision: ClassVar[str | None]
 
     def train(self, mode: bool = True) -> Self:
         vars(self).pop("converted", None)
@@ -41,6 +41,22 @@ class QuickLinear(nn.Linear):
 
     def multiply(self, tokens: Tensor) -> Tensor:
         raise NotImplementedError
+
+
+class Fp32Linear(QuickLinear):
+    """Uses oneDNN in place of MKL, which is several times as slow on AMD's processors."""
+
+    precision = None
+
+    def multiply(self, tokens: Tensor) -> Tensor:
+        is_plain = tokens.is_cpu and tokens.dtype == self.weight.dtype == torch.float32 and len(tokens)
+        if not is_plain or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
+            return nn.functional.linear(tokens, self.weight, self.bias)
+        return torch.ops.mkldnn._linear_pointwise(tokens, self.weight, self.bias, "none", [], "")
+
+    def forward(self, input: Tensor) -> Tensor:
+        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+        return nn.Linear.forward(self, input) if is_traced else super().forward(input)
 
 
 class Bf16Linear(QuickLinear):
@@ -91,31 +107,32 @@ def check_precision(precision: str | None, device: torch.device) -> None:
 
 
 def fastest(device: torch.device, family: str | None = None) -> str:
-    """Return what `auto` stands for. Only for an encoder of a known `family` can it be int8."""
+    """Return what `auto` stands for: in training, or for running an encoder of this `family`."""
     if device.type != "cpu":
         is_native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-        return "bf16" if is_native else "fp32"
-    if cpu_has(BF16):
+        return "bf16" if is_native and family is None else "fp32"
+    if cpu_has(BF16) and family in (None, *MEASURED["bf16"]):
         return "bf16"
-    return "int8" if family in INT8_FAMILIES and cpu_has(VNNI) else "fp32"
+    return "int8" if family in MEASURED["int8"] and cpu_has(VNNI) else "fp32"
 
 
 def set_precision(model: Any, precision: str | None) -> None:
     """Switch one of our models, or a stock classifier. With `None`, it keeps the type of its weights."""
     check_precision(precision, model.device)
-    if precision is None:
+    if not isinstance(model, nn.Module):  # an ONNX export
         return
     encoder = model.encoder if hasattr(model, "head") and hasattr(model, "encoder") else model
     if precision == "auto":
         precision = fastest(model.device, getattr(model.config, "encoder_config", model.config).model_type)
-    if model.dtype != torch.float32:
+    if precision and model.dtype != torch.float32:
         model.float()
-    kind = {"bf16": Bf16Linear, "fp16": Fp16Linear, "int8": Int8Linear}.get(precision)
+    has_onednn = model.device.type == "cpu" and cpu_has(("avx2",)) and torch.backends.mkldnn.is_available()
+    kinds: dict[str | None, Any] = {"bf16": Bf16Linear, "fp16": Fp16Linear, "int8": Int8Linear}
     for layer in encoder.modules():
-        if kind and type(layer) is nn.Linear:
-            layer.__class__ = kind
-    # Padding changes a float's last bit, which rounding to int8 would magnify from layer to layer.
-    model.pads_rows = precision != "int8"
+        if type(layer) in (nn.Linear, Fp32Linear):
+            layer.__class__ = kinds.get(precision, Fp32Linear if has_onednn else nn.Linear)
+    if precision:  # Padding changes a float's last bit, which rounding to int8 would magnify from layer to layer.
+        model.pads_rows = precision != "int8"
 
 
 def precision_of(model: Any) -> str | None:

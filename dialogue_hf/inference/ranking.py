@@ -97,9 +97,14 @@ def rankings(
     runner: Runner, records: Iterable[Record], model: Model, layout: str | None, options: RankOptions
 ) -> Iterator[Ranking]:
     """As `rank`, a record at a time."""
-    reranker, logged = Reranker(runner, model, options, layout), set[str]()
+    reranker = Reranker(runner, model, options, layout)
     if isinstance(model, str | os.PathLike | None) and not is_trained(reranker.name):
         logger.info(f"Ranking with {reranker.name}, untrained for this task. The default `model=` is trained.")
+    yield from ranked_records(runner, reranker, records)
+
+
+def ranked_records(runner: Runner, reranker: Reranker, records: Iterable[Record]) -> Iterator[Ranking]:
+    logged: set[str] = set()
     done = cut = rejected = 0
     usable = runner.usable(records, lambda data: reranker.read(data, logged))
     with runner.progress("records") as progress:

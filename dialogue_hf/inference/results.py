@@ -88,7 +88,7 @@ class Analysis:
         ]
         chosen = names if details or self.error or self.checks is not None else COMPACT
         line = Line({name: getattr(self, name) for name in chosen if getattr(self, name) is not None})
-        if "topics" in self.run:
+        if "topics" in self.run or self.topic:
             line["topic"] = self.topic
         line.left_out = {name: getattr(self, name) for name in names if name not in chosen}
         return line

@@ -37,7 +37,7 @@ class Runner:
     def __post_init__(self) -> None:
         for path in paths_of(self.source):
             check_exists(path)  # before a model is downloaded for it
-        self.device = choose_device(self.device)
+        self.device, self.shows_progress = choose_device(self.device), True
         check_precision(self.precision, self.device)
         self.rank, self.processes = 0, int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
         if self.processes > 1:
@@ -59,7 +59,14 @@ class Runner:
 
     def progress(self, unit: str, total: int | None = None, done: int = 0) -> Any:
         interval = 0.2 if sys.stderr.isatty() else 15
-        return tqdm(unit=f" {unit}", total=total, initial=done, delay=2, mininterval=interval, disable=bool(self.rank))
+        return tqdm(
+            unit=f" {unit}",
+            total=total,
+            initial=done,
+            delay=2,
+            mininterval=interval,
+            disable=bool(self.rank) or not self.shows_progress,
+        )
 
     def usable(self, records: Iterable[R], read: Callable[[Any], T]) -> Iterator[tuple[R, T]]:
         """Yield each record with what `read` makes of it. A bad one stops the run, or is skipped and listed."""

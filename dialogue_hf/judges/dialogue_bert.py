@@ -12,6 +12,7 @@ from dialogue_common.common_pipeline import DialoguePipeline
 
 from ..data.ticket import Ticket
 from .interface import JudgeInfo, Judgement
+from .turn_vectors import TurnVectors, reads_turns_alone
 
 RESULT_KEYS = {"nugget-detection": "nuggets", "dialogue-quality": "quality", "dialogue-checks": "checks"}
 
@@ -44,24 +45,31 @@ class DialogueBertJudge:
     ) -> None:
         config, self.result_key = pipe.model.config, RESULT_KEYS[pipe.task]
         self.pipe, self.batch_limits = pipe, (batch_size, batch_tokens)
+        self.turns = TurnVectors(pipe) if reads_turns_alone(pipe) else None
         self.temperature = 1.0 if keep_temperature else config.temperature
         verdicts = {self.result_key: config.verdict} if config.verdict else {}
         checks = getattr(config, "predicted_checks", [])
         self.info = JudgeInfo([name], checks, _card_language(name), verdicts, config)
 
-    def judge(self, tickets: Sequence[Ticket]) -> list[Judgement]:
+    def _results(self, tickets: Sequence[Ticket]) -> list[tuple[Any, bool]]:
+        """Return the pipeline's result for each ticket, and whether any of its text was cut."""
+        if self.turns:
+            return self.turns.results([ticket.dialogue for ticket in tickets])
         processor = self.pipe.processor
         if processor.checks:  # a format 2 head reads their scores, which are faster to get in one batch
             processor.judge(processor.checks, [ticket.dialogue for ticket in tickets])
         features = [processor.encode(ticket.data, with_labels=False) for ticket in tickets]
+        results = self.pipe.run_features(features, *self.batch_limits)
+        return [(result, any(item["truncated"])) for result, item in zip(results, features, strict=True)]
+
+    def judge(self, tickets: Sequence[Ticket]) -> list[Judgement]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "A turn is longer")  # `truncated` reports it
-            results = self.pipe.run_features(features, *self.batch_limits)
+            results = self._results(tickets)
         judgements: list[Any] = [
-            result if self.result_key == "checks" else {self.result_key: result} for result in results
+            (result if self.result_key == "checks" else {self.result_key: result}) | {"truncated": is_cut}
+            for result, is_cut in results
         ]
-        for judgement, item in zip(judgements, features, strict=True):
-            judgement["truncated"] = any(item["truncated"])
-            if self.temperature != 1:
-                _remove_temperature(judgement, self.temperature)
+        for judgement in judgements if self.temperature != 1 else ():
+            _remove_temperature(judgement, self.temperature)
         return judgements

@@ -84,7 +84,7 @@ class LLMJudge:
     def messages(self, ticket: Ticket) -> list[dict[str, str]]:
         return [
             {"role": "system", "content": self.instructions},
-            {"role": "user", "content": user_message(ticket.turns)},
+            {"role": "user", "content": user_message(ticket.turns, ticket.steps)},
         ]
 
     def request(self, ticket: Ticket) -> dict[str, Any]:
@@ -106,7 +106,7 @@ class LLMJudge:
         return f"{self.model} answered {counts['requests']:,} requests: {tokens}."
 
     def judge(self, tickets: Sequence[Ticket]) -> list[Judgement]:
-        keys = [self.answers.key(ticket.turns) for ticket in tickets]
+        keys = [self.answers.key([ticket.turns, ticket.steps]) for ticket in tickets]
         found = {key: self.answers.earlier[key] for key in keys if key in self.answers.earlier}
         waiting = {key: ticket for key, ticket in zip(keys, tickets, strict=True) if key not in found}
         while waiting and not self.client.has_answered:  # one at a time, so that a wrong key or name costs one request

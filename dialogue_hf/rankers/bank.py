@@ -17,6 +17,7 @@ from irrgn_hf import ResponseSelectionPipeline
 from irrgn_hf.retrieval import unit
 
 from ..data.banks import read_bank, reply_key
+from ..packed_encoder import can_pack, packed_vectors
 
 TEXTS_AT_ONCE, CACHED_TURNS = 1024, 20_000
 
@@ -42,6 +43,9 @@ def text_vectors(pipe: Any, texts: Sequence[str]) -> Tensor:
     for start in starts if len(starts) < 2 else tqdm(starts, "Encoding texts", unit="k", delay=2, mininterval=2):
         chosen = order[start : start + TEXTS_AT_ONCE]
         rows = processor.encode_texts([texts[index] for index in chosen])
+        if can_pack(model.encoder):
+            vectors[chosen] = unit(packed_vectors(model, rows, [0] * len(rows), "mean").float()).cpu()
+            continue
         ids = pad(rows, processor.tokenizer.pad_token_id)[:, None].to(model.device)
         mask = pad([[1] * len(row) for row in rows], 0)[:, None].to(model.device)
         vectors[chosen] = unit(model.encode_nodes({"input_ids": ids, "attention_mask": mask}, mask - 1, 1)[:, 0]).cpu()

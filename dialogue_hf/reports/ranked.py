@@ -12,8 +12,16 @@ from .listings import as_leaderboard, json_line
 
 
 def write_rankings(
-    source: Source, path: Any, model: Model, layout: str | None, encoding: str, format: str, **options: Any
+    source: Source, path: Any, model: Model, layout: str | None, encoding: str, format: str | None, **options: Any
 ) -> None:
+    if options.get("ray"):
+        from ..inference.on_ray import run_on_ray
+
+        run_on_ray("rank", source, path, format=format, model=model, layout=layout, encoding=encoding, **options)
+        return
+    options.pop("ray", None)
+    if format == "parquet":
+        raise ValueError("`format='parquet'` is for a folder that `ray=` writes. Leave it out.")
     own = take_rank_options(options)
     if format == "leaderboard" and own.threshold is not None:
         raise ValueError("A leaderboard lists every candidate. Leave out `threshold=`, or use `format='jsonl'`.")

@@ -1,4 +1,3 @@
-"use strict";
 // Users' text reaches the page only as text nodes, through `make`.
 const data = JSON.parse(document.getElementById("data").textContent);
 const {tickets, checks, criteria} = data;
@@ -7,7 +6,7 @@ const FIRST_ROWS = 10, MORE_ROWS = 50, PRINTED_ROWS = 1000;
 const bare = "bare" in document.body.dataset;
 const hasText = tickets.some(ticket => ticket.turns.some(turn => turn.text));
 const hasRisk = data.has_risk;
-const about = data.groupings[0];
+const groupNames = data.groupings.map(grouping => grouping.name), about = groupNames[0];
 const opened = new Set(bare ? tickets : []);
 let limit = FIRST_ROWS, printing = false;
 
@@ -22,70 +21,18 @@ function make(tag, attributes, ...children) {
 }
 
 const points = share => Math.floor(100 * share);  // down, so that 50 always means found
+const percent = share => Math.round(100 * share), count = number => number.toLocaleString("en");
 const meter = share => make("i", {class: "meter", style: `width:${100 * share}%`});
 // A check is [score, turn, reason], or null where the ticket was not given it.
 const scoreOf = (ticket, index) => ticket.checks[index]?.[0] ?? -1;
 const isFound = (ticket, index) => scoreOf(ticket, index) >= data.found;
 const found = ticket => checks.map((_, index) => index).filter(index => isFound(ticket, index));
 const chip = index => make("span", {class: checks[index].bad ? "chip bad" : "chip", title: checks[index].meaning}, checks[index].title);
-const valueIn = (ticket, name) => Object.hasOwn(ticket.groups, name) ? ticket.groups[name] : "";
+const valueIn = (ticket, name) => Object.prototype.hasOwnProperty.call(ticket.groups, name) ? ticket.groups[name] : "";
 const inOrder = (a, b) => a.localeCompare(b, undefined, {numeric: true});
 
-// Ratings are kept by a hash of the ticket, so that they carry over to a later report that holds it too.
-const ratings = new Map();
-const STORE = `dialogue-hf ratings ${data.scale}`;
-
-function keyOf(ticket) {
-  let hash = 0;
-  for (const character of ticket.turns[0]?.text.slice(0, 200) ?? "") hash = (hash * 31 + character.codePointAt(0)) | 0;
-  return `${ticket.id} ${hash}`;
-}
-
-function syncRatings(change) {
-  try {
-    const stored = JSON.parse(localStorage.getItem(STORE) ?? "[]");  // another tab may have added some
-    ratings.clear();
-    for (const [key, value] of stored) ratings.set(key, value);
-    change?.();
-    if (change) localStorage.setItem(STORE, JSON.stringify([...ratings]));
-  } catch {
-    change?.();
-    $("storage").textContent = "This browser does not keep them: download them before you close the page.";
-  }
-}
-
-function rate(ticket, value) {
-  const undo = ratings.get(ticket.key) === value;
-  syncRatings(() => undo ? ratings.delete(ticket.key) : ratings.set(ticket.key, value));
-  $("how-to-rate").hidden = false;
-  if ($("sort").value === "toRate" && !undo) return openNextToRate();
-  draw();
-  document.querySelector(`#chat-${ticket.place} [value="${value}"]`)?.focus();
-}
-
-function openNextToRate() {
-  const shown = matching(), next = shown.findIndex(ticket => !ratings.has(ticket.key));
-  opened.clear();
-  if (next >= 0) opened.add(shown[next]);
-  limit = Math.max(limit, next + 1);
-  draw();
-  const button = next >= 0 ? $(`open-${shown[next].place}`) : $("download");
-  button.focus();
-  button.scrollIntoView();
-}
-
-function download() {
-  const rated = tickets.filter(ticket => ratings.has(ticket.key));
-  const lines = rated.map(ticket => JSON.stringify({
-    id: rated.some(other => other !== ticket && other.id === ticket.id) ? `${ticket.id} (${ticket.place})` : ticket.id,
-    rating: ratings.get(ticket.key),
-    turns: ticket.turns.map(turn => ({sender: turn.side, utterances: [turn.text]})),
-  }) + "\n");
-  make("a", {href: URL.createObjectURL(new Blob(lines, {type: "application/jsonl"})), download: "ratings.jsonl"}).click();
-}
-
 // Each choice of the three menus: its name, and its test or its order.
-const filters = {all: ["All tickets", () => true]}, groupFilters = {all: ["All", () => true]};
+const filters = {all: ["All tickets", () => true]}, groupFilters = {all: ["All", () => true, data.tallies]};
 const sorts = {worst: [hasRisk || criteria.length ? "Worst first" : "As in the file", () => 0]};
 if (hasRisk || criteria.length) {
   filters.look = ["Need a look", ticket => ticket.look];
@@ -106,28 +53,26 @@ if (hasText) {
   filters.rated = ["Rated by you", ticket => ratings.has(ticket.key)];
   sorts.toRate = ["Most useful to rate", (a, b) => a.toRate - b.toRate];
 }
-const groupValues = data.groupings.map(name => [...new Set(tickets.map(ticket => valueIn(ticket, name)))].sort(inOrder));
-data.groupings.forEach((name, column) => groupValues[column].forEach((value, index) => {
-  groupFilters[`${column}:${index}`] = [`${name}: ${value || "(blank)"}`, ticket => valueIn(ticket, name) === value];
-}));
+data.groupings.forEach(({name, groups}, column) => {
+  groups.sort(([one], [other]) => inOrder(one, other));
+  groups.forEach(([value, tallies], index) => {
+    groupFilters[`${column}:${index}`] = [`${name}: ${value || "(blank)"}`, ticket => valueIn(ticket, name) === value, tallies];
+  });
+});
 
 function matching() {
-  const words = $("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const wording = ticket => ticket.words ??=
-    [ticket.id, ...Object.values(ticket.groups), ...ticket.turns.map(turn => turn.text)].join("\n").toLowerCase();
-  const exact = ticket => ticket.id.toLowerCase() === words.join(" ");
-  return tickets
-    .filter(filters[$("show").value][1])
-    .filter(groupFilters[$("group").value][1])
-    .filter(ticket => words.every(word => wording(ticket).includes(word)))
-    .sort((a, b) => exact(b) - exact(a) || sorts[$("sort").value][1](a, b));
+  const chosen = searched(tickets.filter(filters[$("show").value][1]).filter(groupFilters[$("group").value][1]));
+  const exact = new Set(chosen.filter(isSearchedId));
+  return chosen.sort((a, b) => exact.has(b) - exact.has(a) || sorts[$("sort").value][1](a, b));
 }
+
+const aboutText = ticket => [about && valueIn(ticket, about), ticket.date].filter(Boolean).join(" · ");
 
 function reason(ticket) {
   const chosen = $("show").value.startsWith("check:") ? [Number($("show").value.slice(6))] : [];
   const all = found(ticket);
   // A later check is more particular than the first, so its turn is the better quotation.
-  const quoted = [...chosen, ...all.toReversed()].map(index => ticket.checks[index]?.[1]).find(turn => turn != null);
+  const quoted = [...chosen, ...[...all].reverse()].map(index => ticket.checks[index]?.[1]).find(turn => turn != null);
   const unexplained = ticket.look && !all.length && (ticket.risk >= data.found ? "Several weak signs" : "Low predicted rating");
   const stated = ticket.error ?? [...chosen, ...all].map(index => ticket.checks[index]?.[2]).find(Boolean);
   const turn = ticket.turns[quoted] ?? ticket.turns.find(turn => turn.side === "customer");
@@ -137,7 +82,8 @@ function reason(ticket) {
     unexplained && make("span", {class: "chip bad"}, unexplained),
     ratings.has(ticket.key) && make("span", {class: "chip"}, `You rated ${ratings.get(ticket.key)}`),
     stated && make("span", {class: "quote stated", dir: "auto"}, stated),
-    turn?.text && make("span", {class: "quote", dir: "auto"}, `${turn.side === "helpdesk" ? "Agent: " : ""}“${turn.text.slice(0, 300)}”`),
+    matchIn(ticket) ?? (turn?.text && make("span", {class: "quote", dir: "auto"}, `${turn.side === "helpdesk" ? "Agent: " : ""}“${turn.text.slice(0, 300)}”`)),
+    make("small", {class: "narrow"}, aboutText(ticket)),
   ];
 }
 
@@ -149,12 +95,21 @@ function row(ticket) {
   };
   const open = {class: "link id", title: ticket.id, id: `open-${ticket.place}`, "aria-expanded": opened.has(ticket), "aria-controls": `chat-${ticket.place}`};
   return make("tr", {class: "row", onclick: toggle},
-    make("th", {scope: "row"}, make("button", open, ticket.id)),
+    make("th", {scope: "row"}, make("button", open, marked(ticket.id))),
     hasRisk && make("td", {class: ticket.risk >= data.found ? "bad" : ""}, ticket.risk == null ? "–" : [points(ticket.risk), meter(ticket.risk)]),
     criteria.length > 0 && make("td", {class: "predicted"}, ticket.quality.map((value, index) =>
       make("div", {}, `${criteria.length > 1 ? criteria[index].name + " " : ""}${value.toFixed(2)}`))),
     make("td", {}, reason(ticket)),
-    make("td", {class: "about note"}, [about && valueIn(ticket, about), ticket.date].filter(Boolean).join(" · ")));
+    make("td", {class: "about note"}, aboutText(ticket)));
+}
+
+function stepList(turn, after) {
+  const steps = (turn.steps ?? []).filter(step => Boolean(step.after) === after);
+  const calls = steps.filter(step => step.type === "call").length, errors = steps.filter(step => step.error).length;
+  const title = step => `${step.type === "call" ? "Calls" : step.error ? "Error from" : "Result of"} ${step.name || "a tool"} `;
+  return steps.length > 0 && make("details", {class: "steps"},
+    make("summary", {class: errors ? "bad" : ""}, calls ? `${calls} tool call${calls === 1 ? "" : "s"}` : "Tool results", errors ? `, ${errors} failed` : ""),
+    steps.map(step => make("div", {}, make("b", {class: step.error ? "bad" : ""}, title(step)), make("code", {}, marked(step.text)))));
 }
 
 function turnBox(ticket, turn, number) {
@@ -167,13 +122,15 @@ function turnBox(ticket, turn, number) {
     ticket.milestones?.solved === number && make("span", {class: "chip milestone good"}, "Solved here"),
     supported.map(chip),
     turn.labels && make("span", {class: "chip label"}, turn.labels[0][0]),
-    make("p", {dir: "auto"}, turn.text),
+    stepList(turn, false),
+    make("p", {dir: "auto"}, marked(turn.text)),
+    stepList(turn, true),
     turn.labels && make("small", {class: "probabilities"},
       turn.labels.map(([label, p]) => `${label}: ${Math.round(100 * p)}% likely`).join(" · ")));
 }
 
 // The row above already gives the date, and one file's name stands at the top of the page.
-const isFact = name => name !== "Week of" && name !== "Day" && (name !== "File" || data.groupings.includes(name));
+const isFact = name => name !== "Week of" && name !== "Day" && (name !== "File" || groupNames.includes(name));
 
 function outcome({stated, solved}) {
   return `${stated == null ? "No turn states a problem" : `The problem is stated in turn ${stated + 1}`}. ` +
@@ -201,19 +158,25 @@ function conversation(ticket) {
       make("legend", {class: "note"}, `Your rating of this conversation, from ${low} (worst) to ${high} (best)`), buttons)));
 }
 
+function drawStatus(all, shown) {
+  const hidden = terms.length ? searched(tickets).length - all.length : 0;
+  const text = !all.length ? "No ticket matches. " :
+    `Showing ${count(shown.length)} of ${count(all.length)} tickets${all.length < tickets.length ? " that match" : ""}. ` +
+    (!printing ? "Choose one to read it. " : shown.length < all.length ? "Filter the page to print others. " : "");
+  const clear = make("button", {class: "link", onclick: () => choose({show: "all", group: "all"})}, "Clear the filters");
+  $("status").replaceChildren(text, ...hidden ? [`The filters hide ${count(hidden)} that the search finds. `, clear] : []);
+}
+
 function draw() {
+  readSearch();
   const all = matching(), shown = all.slice(0, printing ? PRINTED_ROWS : bare ? all.length : limit);
   $("tickets").tBodies[0].replaceChildren(
     ...shown.flatMap(ticket => printing || opened.has(ticket) ? [row(ticket), conversation(ticket)] : [row(ticket)]));
-  const count = number => number.toLocaleString("en");
-  $("status").textContent = !all.length ? "No ticket matches." :
-    `Showing ${count(shown.length)} of ${count(all.length)} tickets${all.length < tickets.length ? " that match" : ""}. ` +
-    (!printing ? "Choose one to read it." : shown.length < all.length ? "Filter the page to print others." : "");
   $("more").hidden = shown.length === all.length;
-  const rated = tickets.filter(ticket => ratings.has(ticket.key)).length;
-  $("download").hidden = !rated;
-  $("download").textContent = `Download ${rated} rating${rated === 1 ? "" : "s"}`;
-  for (const tile of document.querySelectorAll(".tile")) tile.setAttribute("aria-pressed", tile.dataset.show === $("show").value);
+  drawStatus(all, shown);
+  drawRatingBar();
+  drawTiles();
+  for (const button of document.querySelectorAll("[data-topic]")) button.setAttribute("aria-pressed", topicGroup(button) === $("group").value);
 }
 
 function choose(choices) {
@@ -222,23 +185,27 @@ function choose(choices) {
   draw();
 }
 
-function drawGroups() {
-  const column = Number($("by").value), name = data.groupings[column];
-  const members = Map.groupBy(tickets.filter(ticket => !ticket.error), ticket => valueIn(ticket, name));
-  const tests = [["Need a look", ticket => ticket.look], ...checks.map((_, index) => filters[`check:${index}`])];
-  $("groups").tHead.replaceChildren(make("tr", {}, [name, "Tickets", ...tests.map(([title]) => title)].map(title => make("th", {scope: "col"}, title))));
-  $("groups").tBodies[0].replaceChildren(...groupValues[column].flatMap((value, index) => {
-    const group = members.get(value);
-    if (!group) return [];
-    const onclick = () => { choose({group: `${column}:${index}`}); $("group").focus(); };
-    return make("tr", {}, make("th", {scope: "row"}, make("button", {class: "link", onclick}, value || "(blank)")),
-      make("td", {}, group.length),
-      tests.map(([, test], place) => {
-        const judged = place ? group.filter(ticket => ticket.checks[place - 1]) : group;
-        const share = judged.filter(test).length / judged.length;
-        return judged.length ? make("td", {}, `${Math.round(100 * share)}%`, meter(share)) : make("td", {});
-      }));
-  }));
+function topicGroup(button) {
+  const column = groupNames.indexOf(data.topic);
+  return `${column}:${data.groupings[column].groups.findIndex(([value]) => value === button.dataset.topic)}`;
+}
+
+function startTopics() {
+  for (const button of document.querySelectorAll("[data-topic]")) button.onclick = () => {
+    choose({group: $("group").value === topicGroup(button) ? "all" : topicGroup(button)});
+    $("status").scrollIntoView({block: "center"});
+  };
+  for (const button of document.querySelectorAll("[data-line]")) button.onclick = () => {
+    const ticket = tickets.find(ticket => ticket.line === Number(button.dataset.line));
+    opened.add(ticket);
+    choose({search: `"${ticket.id}"`, show: "all", group: "all"});
+    $(`open-${ticket.place}`)?.focus();
+    $("status").scrollIntoView();
+  };
+  $("all-topics")?.addEventListener("click", event => {
+    for (const entry of $("topics").querySelectorAll("li")) entry.hidden = false;
+    event.target.remove();
+  });
 }
 
 function start() {
@@ -263,7 +230,6 @@ function start() {
   };
   $("rate").hidden = !hasText;
   $("rate").onclick = () => {
-    $("how-to-rate").hidden = false;
     choose({search: "", show: "all", group: "all", sort: "toRate"});
     openNextToRate();
   };
@@ -272,15 +238,20 @@ function start() {
     tile.onclick = () => choose({show: $("show").value === tile.dataset.show ? "all" : tile.dataset.show});
   }
   if (!bare && data.groupings.length) {
-    $("by").append(...data.groupings.map((name, value) => make("option", {value}, name)));
-    $("by").onchange = drawGroups;
-    drawGroups();
+    $("by").append(...groupNames.map((name, value) => make("option", {value}, name)));
+    $("by").onchange = drawRates;
+    drawRates();
   }
+  // The second click of a double click would land on another rating, or on the next ticket.
+  addEventListener("click", event => { if (event.detail > 1 && event.target.closest("#tickets, #rating-bar, .actions")) event.stopPropagation(); }, true);
+  addEventListener("storage", () => { syncRatings(); draw(); });
+  startTopics();
   const print = on => { printing = on; draw(); };
   onbeforeprint = () => print(true);
   onafterprint = () => print(false);
   matchMedia("print").onchange = event => print(event.matches);
   draw();
+  $("no-script").remove();
 }
 
 start();

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO, TextIO
 from ..data.disk_sort import DiskSort
 from ..data.exports import MAX_ROWS
 from ..data.senders import Message
+from ..inference.ledger import needs_a_look
 from ..inference.results import FOUND, Analysis
 from ..notices import logger
-from .summary import needs_a_look
 
 Results = Iterable[tuple[Analysis, list[Message]]]
 Row = dict[str, Any]

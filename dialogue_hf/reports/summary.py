@@ -1,14 +1,14 @@
-"""What the report says of all tickets together: rates, the trend, warnings, and which tickets to rate first."""
+"""What the report says of all tickets together: rates, topics, the trend, warnings, and which tickets to rate first."""
 
-import datetime
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from ..inference.results import FOUND, Analysis, span_of
+from ..inference.ledger import MAX_GROUPS, TOPIC, Ledger, week_of
+from ..inference.results import Analysis
 from ..notices import respell
 
 MAX_BARS = 21
@@ -16,38 +16,29 @@ MAX_TO_RATE = 200
 FEWEST_TO_WARN = 10
 
 
-def trusts_quality(item: Analysis) -> bool:
-    return bool(item.quality) and item.run.get("verdicts", {}).get("quality", {}).get("use", item.risk is None)
+def as_ledger(analyses: Ledger | Iterable[Analysis]) -> Ledger:
+    return analyses if isinstance(analyses, Ledger) else Ledger(analyses)
 
 
-def severity(item: Analysis) -> float:
-    """Return what orders the report, from 0 to 1: the risk, or the ratings if they have proved better or are alone."""
-    return 1 - item.standing if trusts_quality(item) or (item.risk is None and item.quality) else item.risk or 0.0
+def tallies(findings: np.ndarray) -> list[tuple[int, int]]:
+    """Count the tickets with each finding, out of those that were judged for it."""
+    return [(int(np.nansum(row)), int((~np.isnan(row)).sum())) for row in findings]
 
 
-def needs_a_look(item: Analysis) -> bool:
-    return (item.risk or 0) >= FOUND or (trusts_quality(item) and item.standing < FOUND)
-
-
-def check_results(item: Analysis) -> list[dict[str, Any] | None]:
-    """Return the ticket's result for each of its run's checks, or `None` for one that it was not given."""
-    return [(item.checks or {}).get(name) for name in item.run.get("checks") or item.checks or ()]
-
-
-def _check_scores(item: Analysis) -> list[float]:
-    return [found["score"] if found else 0.0 for found in check_results(item)]
-
-
-def tallies(analyses: Sequence[Analysis]) -> list[tuple[int, int]]:
-    """Count the tickets that need a look, and then those with each check, each out of those that were judged for it."""
-    flags = (
-        [
-            None if item.error else needs_a_look(item),
-            *(found and found["score"] >= FOUND for found in check_results(item)),
-        ]
-        for item in analyses
-    )
-    return [(column.count(True), len(column) - column.count(None)) for column in zip(*flags, strict=True)]
+def groupings(ledger: Ledger) -> list[dict[str, Any]]:
+    """Return the columns worth grouping by, with the agent first, and the `tallies` of each of their values."""
+    findings, found = ledger.findings(), []
+    for name, column in ledger.columns.items():
+        codes = column.codes(ledger.total)
+        sizes = np.bincount(codes)
+        if name == TOPIC or 1 < np.count_nonzero(sizes) <= min(MAX_GROUPS, max(8, 0.8 * ledger.total)):
+            counts = [[np.bincount(codes, part) for part in (np.nan_to_num(row), ~np.isnan(row))] for row in findings]
+            table = np.array(counts, dtype=int).transpose(2, 0, 1).tolist()
+            groups = [
+                [value, table[code]] for value, code in column.places.items() if code < len(sizes) and sizes[code]
+            ]
+            found.append({"name": name, "groups": groups})
+    return sorted(found, key=lambda each: not any(word in each["name"].lower() for word in ("agent", "assignee")))
 
 
 def rate(count: int, total: int) -> dict[str, float]:
@@ -56,23 +47,22 @@ def rate(count: int, total: int) -> dict[str, float]:
     return {"count": count, "total": total, "share": count / total, "low": float(low), "high": float(high)}
 
 
-def period_of(date: str, unit: str) -> str:
-    day = datetime.date.fromisoformat(date)
-    return (day - datetime.timedelta(days=day.weekday())).isoformat() if unit == "week" else day.isoformat()
-
-
-def trend(analyses: Sequence[Analysis]) -> dict[str, Any] | None:
-    """Set the latest week against the one before it or, within one week, the latest day."""
-    for unit in ("week", "day"):
-        periods = defaultdict(list)
-        for item in analyses:
-            if item.date and not item.error:
-                periods[period_of(item.date, unit)].append(item)
-        if len(periods) > 1:
-            names = sorted(periods)[-2:]
-            before, latest = (tallies(periods[name]) for name in names)
-            return {"unit": unit, "names": names, "rows": list(map(_change, before, latest))}
+def _latest_periods(ledger: Ledger) -> tuple[str, list[str], list[np.ndarray]] | None:
+    """Return the last two weeks or, within one week, days: their unit, their names, and which tickets lie in each."""
+    codes, is_judged = ledger.days.codes(ledger.total), ~np.isnan(ledger.values("look"))
+    days, used = list(ledger.days.places), np.unique(codes[is_judged])
+    for unit, periods in (("week", [day and week_of(day) for day in days]), ("day", days)):
+        if len(names := sorted({periods[code] for code in used} - {""})[-2:]) == 2:
+            return unit, names, [(np.array(periods) == name)[codes] & is_judged for name in names]
     return None
+
+
+def trend(analyses: Ledger | Iterable[Analysis]) -> dict[str, Any] | None:
+    """Set the latest week against the one before it or, within one week, the latest day."""
+    if (periods := _latest_periods(ledger := as_ledger(analyses))) is None:
+        return None
+    before, latest = (tallies(ledger.findings()[:, members]) for members in periods[2])
+    return {"unit": periods[0], "names": periods[1], "rows": list(map(_change, before, latest))}
 
 
 def _change(*counts: tuple[int, int]) -> dict[str, Any] | None:
@@ -86,48 +76,58 @@ def _change(*counts: tuple[int, int]) -> dict[str, Any] | None:
     return {"before": before, "latest": latest, "gap": gap, "low": low, "high": high}
 
 
-def warnings_about(analyses: Sequence[Analysis]) -> list[str]:
-    """Return the reasons not to trust these results."""
-    if not analyses:
+def topic_rows(ledger: Ledger) -> list[dict[str, Any]]:
+    """Return the topics by their expected failures, the sum of their risks, and then the tickets with none."""
+    if TOPIC not in ledger.columns:
         return []
-    run, found = analyses[0].run, []
-    found += [verdict["text"] for verdict in run.get("verdicts", {}).values() if not verdict["use"]]
-    if errors := [item.error for item in analyses if item.error]:
-        found.append(
-            f"{len(errors):,} of {len(analyses):,} tickets were not judged, and count in no finding. {errors[0]}"
-        )
-        analyses = [item for item in analyses if not item.error]
-    languages = Counter(item.language for item in analyses if item.language)
+    codes, periods = ledger.columns[TOPIC].codes(ledger.total), _latest_periods(ledger)
+    failures, rows = np.nan_to_num(ledger.values("risk" if ledger.has_risk else "look")), []
+    for name, code in ledger.columns[TOPIC].places.items():
+        if count := int((members := codes == code).sum()):
+            change = periods and _change(*((int((members & each).sum()), int(each.sum())) for each in periods[2]))
+            rows.append({"name": name, "count": count, "failures": failures[members].sum(), "change": change})
+    return sorted(rows, key=lambda row: (not row["name"], -row["failures"]))
+
+
+def warnings_about(analyses: Ledger | Iterable[Analysis]) -> list[str]:
+    """Return the reasons not to trust these results."""
+    ledger = as_ledger(analyses)
+    run, judged = ledger.run, ledger.total - ledger.errors
+    found = [verdict["text"] for verdict in run.get("verdicts", {}).values() if not verdict["use"]]
+    if ledger.errors:
+        counts = f"{ledger.errors:,} of {ledger.total:,} tickets"
+        found.append(f"{counts} were not judged, and count in no finding. {ledger.first_error}")
+    if len(ledger.topic_stamps) > 1:
+        found.append(respell("These runs found their own topics, which do not match. Give all one `topics=FILE`."))
     expected = (run.get("language") or "").replace("_", "-").split("-")[0].lower()
-    others = Counter({code: count for code, count in languages.items() if code != expected})
-    if expected and (expected == "en" or not run.get("checks")) and others.total() > 0.25 * languages.total():
+    others = Counter({code: count for code, count in ledger.languages.items() if code != expected})
+    if expected and (expected == "en" or not run.get("checks")) and others.total() > 0.25 * ledger.languages.total():
         code = others.most_common(1)[0][0]
         remedy = (
             respell(f"Run again with `language={code!r}`.") if run.get("checks") else "Train a model on that language."
         )
         found.append(
-            f"{others.total()} of {len(analyses)} tickets do not seem to be in the models' language, '{expected}', but "
+            f"{others.total()} of {judged} tickets do not seem to be in the models' language, '{expected}', but "
             f"mostly in '{code}', so their scores mean little. {remedy}"
         )
-    scores = {"risk": [item.risk for item in analyses], "rating": [i.standing if i.quality else None for i in analyses]}
-    lengths = [len(item.turns) for item in analyses]
+    standings = [np.interp(ledger.values(name, "quality"), span, (0, 1)) for name, span in ledger.spans.items()]
+    scores = {"risk": ledger.values("risk")} | ({"rating": np.mean(standings, axis=0)} if standings else {})
     for name, values in scores.items():
-        if len(values) < FEWEST_TO_WARN or None in values:
+        values, lengths = values[~np.isnan(values)], ledger.values("turns")[~np.isnan(values)]
+        if len(values) < max(FEWEST_TO_WARN, judged):
             continue
-        if np.ptp(np.quantile(np.array(values), [0.05, 0.95])) < 0.1:
+        if np.ptp(np.quantile(values, [0.05, 0.95])) < 0.1:
             found.append(f"The {name} is nearly the same for all tickets, so its order says little about them.")
-        if len(set(values)) > 1 < len(set(lengths)) and abs(rho := stats.spearmanr(values, lengths).statistic) > 0.8:
+        if np.ptp(values) and np.ptp(lengths) and abs(rho := stats.spearmanr(values, lengths).statistic) > 0.8:
             found.append(
                 f"The {name} mostly follows the number of turns (rank correlation {rho:.2f}), not what is said."
             )
     return found
 
 
-def histogram(ratings: list[dict[str, Any]]) -> dict[str, Any]:
+def histogram(expected: np.ndarray, low: int, high: int) -> dict[str, Any]:
     """Count the expected scores, to the nearest half point on a short scale."""
-    low, high = span_of(ratings[0])
-    expected = [rated["expected"] for rated in ratings]
-    centres = np.linspace(low, high, min(2 * (high - low) + 1, MAX_BARS))
+    expected, centres = expected[~np.isnan(expected)], np.linspace(low, high, min(2 * (high - low) + 1, MAX_BARS))
     counts = np.bincount(np.digitize(expected, (centres[1:] + centres[:-1]) / 2), minlength=len(centres))
     bars = [
         {"at": at, "count": count, "height": count / counts.max()} for at, count in zip(centres, counts, strict=True)
@@ -135,11 +135,13 @@ def histogram(ratings: list[dict[str, Any]]) -> dict[str, Any]:
     return {"low": low, "high": high, "mean": np.mean(expected), "bars": bars}
 
 
-def rating_order(analyses: Sequence[Analysis]) -> list[int]:
-    """Return the tickets to rate first: those that the scores leave in doubt, and each unlike those before it."""
-    if not analyses:
+def rating_order(points: np.ndarray) -> list[int]:
+    """Return the tickets to rate first: those that the scores leave in doubt, and each unlike those before it.
+
+    A ticket's point is its severity, and then its checks' scores.
+    """
+    if not len(points):
         return []
-    points = np.array([[severity(item), *_check_scores(item)] for item in analyses])
     doubt = 0.25 + points[:, 0] * (1 - points[:, 0])
     distance, order = np.full(len(points), float(points.shape[1])), []
     for _ in range(min(len(points), MAX_TO_RATE)):

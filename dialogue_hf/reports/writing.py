@@ -2,44 +2,50 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 from huggingface_hub import cached_assets_path
 
 from ..data.contexts import read_contexts
+from ..data.disk_sort import DiskSort
 from ..data.file_formats import writer_of
 from ..data.journal import journal_beside
 from ..data.options import LLMOptions, TicketOptions
-from ..data.records import Source, paths_of, read_records, source_name, unique
+from ..data.records import Source, paths_of, source_name, unique
+from ..data.senders import Message
 from ..data.ticket import read_turns
 from ..data.tickets import read_tickets
+from ..evaluation.gate import read_limits, shares_against
 from ..evaluation.scores import compare, official_means, scores_of
 from ..inference.analysis import Analyzer, prepare, split_options
 from ..inference.judging import llm_judge
+from ..inference.ledger import Ledger
 from ..inference.loading import Model
+from ..inference.on_ray import run_on_ray
 from ..inference.privacy import screened
 from ..inference.results import Analysis
 from ..inference.runner import Runner
+from ..inference.saved_results import read_results, result_files
 from ..inference.suggestions import ReplyBank, own_bank, suggestions
 from ..notices import capturing_notices, logger
-from ..output import open_output
+from ..output import check_not_an_input, open_output
 from .formats import BINARY_FORMATS, writer_for
 from .listings import comparison_text, json_line, outcome_lines, score_lines
 from .report import render_report
-from .summary import needs_a_look, warnings_about
+from .summary import warnings_about
+from .verdict_text import gate_text, versions_text
 
 
-def write_report(results: Iterable[Mapping[str, Any]] | str | Path, path: str | Path) -> None:
-    """Write what `analyze` returned, or a JSON Lines file that it wrote, as one HTML page."""
-    if isinstance(results, str | Path):
-        analyses = [record.read(Analysis.from_line) for record in read_records(results)]
-    else:
-        analyses = list(map(Analysis.from_line, results))
-    with open_output(path, inputs=paths_of(results)) as stream:
-        stream.writelines(render_report(analyses))
+def write_report(results: Source, path: str | Path | None) -> None:
+    """Write what `analyze` returned, or the files or folders that it wrote, as one HTML page."""
+    with open_output(path, inputs=result_files(results)) as stream:
+        stream.writelines(render_report(read_results(results)))
 
 
 def _answer_cache(source: Source, output: Any) -> Path:
@@ -50,36 +56,71 @@ def _answer_cache(source: Source, output: Any) -> Path:
     return cached_assets_path("dialogue-hf", "llm") / f"{name}.answers"
 
 
-def write_analysis(
-    source: Source, outputs: Sequence[tuple[Any, str | None]], bom: bool = False, details: bool = False, **options: Any
-) -> int:
-    """Analyze once, and write each (path, format). Return how many tickets could not be judged.
+@dataclass
+class Outcome:
+    not_judged: int
+    is_above_a_limit: bool = False
 
-    A path of `None` is standard output, and a format of `None` is that of the path's ending.
-    """
+
+def _tell_about(ledger: Ledger) -> None:
+    for warning in warnings_about(ledger):
+        logger.warning(warning)
+    logger.info(f"{int(np.nansum(ledger.values('look'))):,} of {ledger.total:,} tickets need a look.")
+
+
+def _gate(ledger: Ledger, limits: dict[str, float], stream: TextIO) -> bool:
+    stream.write(gate_text(rows := shares_against(ledger, limits), ledger.errors))
+    return any(row["exceeded"] for row in rows)
+
+
+def _formats(outputs: Sequence[tuple[Any, str | None]]) -> list[str]:
     kinds = [kind or writer_of(path) for path, kind in outputs]
-    is_submission = "dialeval" in kinds
-    if is_submission and len(kinds) > 1:
+    if "dialeval" in kinds and len(kinds) > 1:
         raise ValueError("A DialEval submission (.json) needs a run of its own. For lines, write .jsonl.")
     if len({os.path.realpath(path or "-") for path, _ in outputs}) < len(outputs):
         raise ValueError("Two outputs have the same path. Give each its own.")
+    return kinds
+
+
+def write_analysis(
+    source: Source,
+    outputs: Sequence[tuple[Any, str | None]],
+    bom: bool = False,
+    details: bool = False,
+    fail_above: Sequence[str] | None = None,
+    **options: Any,
+) -> Outcome:
+    """Analyze once, and write each (path, format). With `fail_above`, print a Markdown summary too.
+
+    A path of `None` is standard output, and a format of `None` is that of the path's ending.
+    """
+    kinds, ledger, paths = _formats(outputs), Ledger(), [path for path, _ in outputs]
+    is_summed = bool(fail_above) or len(kinds) > 1 or kinds == ["html"]
+    if saved := options.get("save_topics"):
+        check_not_an_input(saved, [*paths_of(source), *filter(None, paths)])
     with capturing_notices() as notices, ExitStack() as files:
-        cache = _answer_cache(source, outputs[0][0]) if options.get("llm") else None
-        analyzer, tickets = prepare(source, tempered=is_submission, llm_cache=cache, **options)
-        tickets = unique(tickets) if is_submission else tickets
-        runner, journal = analyzer.runner, journal_beside(outputs[0][0])
-        checks = [entry for entry in paths_of(analyzer.checks) if len(entry) < 200] + paths_of(analyzer.llm.policy)
+        cache = _answer_cache(source, paths[0]) if options.get("llm") else None
+        analyzer, tickets = prepare(source, tempered="dialeval" in kinds, llm_cache=cache, **options)
+        tickets = unique(tickets) if "dialeval" in kinds else tickets
+        limits = read_limits(fail_above or (), analyzer.run["checks"] or None)
+        runner, journal = analyzer.runner, journal_beside(paths[0])
+        inputs = [each for each in paths_of(analyzer.checks) if len(each) < 200]
+        inputs += paths_of(analyzer.llm.policy) + paths_of(analyzer.topics)
         streams = [
-            files.enter_context(runner.open_output(path, analyzer.models, checks, kind in BINARY_FORMATS))
-            for (path, _), kind in zip(outputs, kinds, strict=True)
+            files.enter_context(runner.open_output(path, analyzer.models, inputs, kind in BINARY_FORMATS))
+            for path, kind in zip(paths, kinds, strict=True)
         ]
-        results: Any = ((item, ticket.messages) for item, ticket in analyzer.analyses(tickets, journal))
         run = {**analyzer.run, "sources": [source_name(source)]}
-        if len(kinds) > 1 or kinds == ["html"]:  # else they stream
-            results = list(results)
-            run["notices"] = [
-                notice for notice in notices if notice.startswith(tuple(map(source_name, paths_of(source))))
-            ]
+
+        def judged() -> Iterator[tuple[Analysis, list[Message]]]:
+            for item, ticket in analyzer.analyses(tickets, journal):
+                if is_summed:
+                    ledger.add(item)
+                yield item, ticket.messages
+            names = tuple(f"{start}{source_name(path)}" for path in paths_of(source) for start in ("", "In "))
+            run["notices"] = [notice for notice in notices if notice.startswith(names)]
+
+        results = DiskSort(enumerate(judged())) if len(kinds) > 1 else judged()
         for stream, kind in zip(streams, kinds, strict=True):
             stream.write("\ufeff" * (bom and kind in ("csv", "tickets")))
             writer_for(kind, run, details)(stream, results, [info.config for info in analyzer.judge.infos])
@@ -90,15 +131,22 @@ def write_analysis(
     elif cache and not runner.rank:
         cache.unlink(missing_ok=True)
     logger.info(f"Analysed {source_name(source)} on {run['date']} with {', '.join(run['models'])}.")
-    if isinstance(results, list):
-        analyses = [item for item, _ in results]
-        for warning in warnings_about(analyses):
-            logger.warning(f"{warning}")
-        logger.info(f"{sum(map(needs_a_look, analyses)):,} of {len(analyses):,} tickets need a look.")
-    for (path, _), kind in zip(outputs, kinds, strict=True):
+    if is_summed:
+        _tell_about(ledger)
+    for path, kind in zip(paths, kinds, strict=True):
         if kind == "html" and journal_beside(path):
             logger.info(f"Open the report: {Path(path).resolve()}")
-    return analyzer.failures
+    summary = sys.stderr if any(path in (None, "-") for path in paths) else sys.stdout
+    return Outcome(analyzer.failures, bool(limits) and not runner.rank and _gate(ledger, limits, summary))
+
+
+def write_analysis_on_ray(
+    source: Source, folder: Any, fail_above: Sequence[str] | None = None, **options: Any
+) -> Outcome:
+    """As `write_analysis`, to a folder. `options` are those of `run_on_ray`."""
+    limits = read_limits(fail_above or (), None)
+    not_judged = run_on_ray("analyze", source, folder, **options)
+    return Outcome(not_judged, bool(limits) and _gate(Ledger(read_results(folder)), limits, sys.stdout))
 
 
 def write_dry_run(source: Source, redact: bool = False, **options: Any) -> None:
@@ -146,11 +194,19 @@ def write_comparison(
     group: Sequence[Sequence[str]] | None = None,
     format: str = "text",
     json: bool = False,
+    fail_if_worse: bool = False,
     **options: Any,
-) -> None:
-    """Compare runs, and groups that are each a name and then the runs of its seeds."""
+) -> bool:
+    """Return whether the gate fired. A group is a name, and then the runs of its seeds."""
     groups = {name: seeds for name, *seeds in group or ()}
     if len(groups) < len(group or ()):
         raise ValueError("Two groups have the same name. Give each its own, before its runs.")
     with open_output(path, inputs=[gold, *runs, *(run for seeds in groups.values() for run in seeds)]) as stream:
-        stream.write(comparison_text(compare(gold, *runs, groups=groups, **options), "json" if json else format))
+        result, kind = compare(gold, *runs, groups=groups, **options), "json" if json else format
+        if fail_if_worse and "worse" not in result:
+            raise ValueError(f"`fail_if_worse=True` is for two sets of `analyze`'s lines, and {gold} is none.")
+        if "worse" in result and kind != "json":
+            stream.write(versions_text(result, markdown=fail_if_worse or kind != "text"))
+        else:
+            stream.write(comparison_text(result, kind))
+    return fail_if_worse and result["worse"]

@@ -100,8 +100,9 @@ def _support_tab(judges: list[Model], runner: Runner) -> None:
             ticket.read(len)
             ticket.source = Path(ticket.source).name
         shown = [for_the_page(notice) for notice in notices]
+        doubts = [notice for notice in shown if export and "no sender is called" in notice]
         analyses = [analysis for analysis, _ in analyzer().analyses(tickets)]
-        return "".join(render_report(analyses, overview=bool(export), run={"notices": shown, "is_demo": True}))
+        return "".join(render_report(analyses, overview=bool(export), run={"notices": shown, "warnings": doubts}))
 
     def show_report(chat: str, staff: str = "", export: str | None = None) -> str:
         try:
