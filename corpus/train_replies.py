@@ -39,15 +39,15 @@ ARCHITECTURE = {
     "centre_edge_inputs": True,
     "graph_hidden_size": 64,
     "comparator_intermediate_size": 128,
-    "encoder_dropout": 0.1,
+    "encoder_dropout": 0.0,
 }
 # Each source's share of the training records, in percent.
 SHARES = {
     "policies": 22, "limits": 10, "items": 14, "item_turns": 5, "support": 14,
     "topical": 24, "star": 6, "taskmaster": 2, "dbdc3": 3,
 }  # fmt: skip
-LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 64, 100_000, 5e-4
-HELD_OUT_ONE_IN, HELD_OUT_RECORDS = 16, 2000
+LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 16, 20_000, 4e-4
+HELD_OUT_ONE_IN, HELD_OUT_RECORDS = 16, 1200
 
 
 def is_held_out(chat: str) -> bool:
@@ -60,7 +60,7 @@ def part_of(sources: Sources, held_out: bool) -> Sources:
 
 def scores_by_source(records: Sequence[Any], rankings: Sequence[Any]) -> Results:
     """Return R@1, and the AUC of `fit`. A written item's reply stands against its own rivals alone."""
-    hits, pooled = defaultdict(list), defaultdict(list)
+    hits, pooled = defaultdict[str, list[float]](list), defaultdict[str, list[Any]](list)
     for record, ranking in zip(records, rankings, strict=True):
         is_written = record.is_synthetic.count(False) > 1
         rivals = [each for each in ranking if not (is_written and record.is_synthetic[each["index"]])]
@@ -78,7 +78,8 @@ class RepliesTask(Task):
         sources, device = written_sources(args.corpus), choose_device(None)
         sources |= public_sources(args.data) if args.data else {}
         self.train_data = Examples(part_of(sources, False), SHARES, args.records, args.seed)
-        self.held_out = list(Examples(part_of(sources, True), SHARES, min(args.records, HELD_OUT_RECORDS), 0))
+        held_out = Examples(part_of(sources, True), SHARES, min(args.records, HELD_OUT_RECORDS), 0)
+        self.held_out = [held_out[place] for place in range(len(held_out))]
         self.adapter_dir = args.adapter_dir
         script = ScriptArguments(license="apache-2.0", language="en", lora_rank=LORA_RANK)
         script.data_name = "the dialogue-hf corpus" + ", Topical-Chat, STAR, Taskmaster-4 and DBDC3" * bool(args.data)

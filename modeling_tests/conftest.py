@@ -119,13 +119,19 @@ def llm(monkeypatch):
         server.shutdown()
 
 
+BROWSERS = {"chromium": ["chromium", "chromium-browser", "google-chrome"], "firefox": ["firefox", "firefox-esr"]}
+
+
 @pytest.fixture
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("no Chromium is on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+def browser(request):
+    """Chromium, or the browser that a test asks for as its parameter."""
+    name = getattr(request, "param", "chromium")
+    if (path := next(filter(None, map(shutil.which, BROWSERS[name])), None)) is None:
+        pytest.skip(f"no {name} is on PATH")
+    with sync_playwright() as playwright:  # that channel drives a stock Firefox, and not Playwright's own build
+        yield getattr(playwright, name).launch(
+            executable_path=path, channel="moz-firefox" if name == "firefox" else None
+        )
 
 
 @pytest.fixture(scope="session")
@@ -166,7 +172,6 @@ def tiny_replies_folder(tmp_path_factory, nli_encoder):
     }
     with pytest.MonkeyPatch.context() as patch:  # so that its scores vary, though it can learn nothing
         patch.setattr(train_replies, "HELD_OUT_ONE_IN", 3)
-        patch.setattr(train_replies, "BATCH", 8)
         patch.setattr(calibration, "platt", lambda *_: (1.5, 0.0))
         train_replies.main([*(f"--{flag}={value}" for flag, value in flags.items()), "--records=24"])
     return folder

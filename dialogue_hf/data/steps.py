@@ -65,7 +65,7 @@ class StepReader:
         content = content_of(fields)
         parts = [part for part in content if is_tool_part(part)] if is_list(content) else []
         found = [step for part in parts for step in self._of_part(_keyed(part))]
-        calls = fields.get("tool_calls", [fields.get("function_call")] * bool(sender))
+        calls: Any = fields.get("tool_calls", [fields.get("function_call")] * bool(sender))
         found += [self._call(_keyed(call)) for call in (calls if is_list(calls) else ()) if isinstance(call, Mapping)]
         if (role := sender.lower()) in TOOL_ROLES and not found:
             return [(self._call if role.endswith("call") else self._result)(_keyed(fields))]

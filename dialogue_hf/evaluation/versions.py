@@ -125,8 +125,8 @@ def _notes(before: Side, after: Side, has_topics: bool) -> list[str]:
 
 def _compared(before: Side, after: Side, comparisons: int, resamples: int, seed: int) -> dict[str, Any]:
     def row(kind: str, name: str, values: Any) -> Any:
-        sides = (side.units(values(side)) for side in (before, after))
-        return difference(kind, name, *sides, bool(before.pair_by), resamples, seed)
+        old, new = (side.units(values(side)) for side in (before, after))
+        return difference(kind, name, old, new, bool(before.pair_by), resamples, seed)
 
     ledgers = before.ledger, after.ledger
     has_topics = len(ledgers[0].topic_stamps) == 1 and ledgers[0].topic_stamps == ledgers[1].topic_stamps

@@ -127,10 +127,10 @@ class Analyzer:
             yield from judged
             return
         for ticket, judgement, topic in self.finder.with_topics(judged):
-            if "topics" not in self.run:
+            if self.finder.topics and "topics" not in self.run:
                 self.run["topics"] = self.finder.topics.stamp
             yield ticket, judgement | {"topic": topic}
-        if self.save_topics and not self.runner.rank:
+        if self.finder.topics and self.save_topics and not self.runner.rank:
             self.finder.topics.save(self.save_topics)
 
     def analyses(self, tickets: Iterable[Ticket], journal: Path | None = None) -> Iterator[tuple[Analysis, Ticket]]:

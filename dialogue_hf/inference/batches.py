@@ -155,4 +155,5 @@ class BatchRanker(BatchCallable):
         return self.worker[1].read(data)
 
     def lines(self, records: list[Any]) -> Iterator[Any]:
-        return ranked_records(*self.worker, records)
+        runner, reranker = self.worker
+        return ranked_records(runner, reranker, records)

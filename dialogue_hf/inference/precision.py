@@ -119,7 +119,7 @@ def fastest(device: torch.device, family: str | None = None) -> str:
 def set_precision(model: Any, precision: str | None) -> None:
     """Switch one of our models, or a stock classifier. With `None`, it keeps the type of its weights."""
     check_precision(precision, model.device)
-    if not isinstance(model, nn.Module):  # an ONNX export
+    if not hasattr(model, "modules"):  # an ONNX export
         return
     encoder = model.encoder if hasattr(model, "head") and hasattr(model, "encoder") else model
     if precision == "auto":

@@ -137,7 +137,7 @@ class TopicFinder:
     def _vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Return unit vectors, and zeros for an empty text."""
         rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        return text_vectors(self.pipe, list(rows)).numpy()[list(map(rows.get, texts))] * [
+        return text_vectors(self.pipe, list(rows)).numpy()[[rows[text] for text in texts]] * [
             [bool(text)] for text in texts
         ]
 

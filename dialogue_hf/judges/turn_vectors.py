@@ -87,7 +87,7 @@ class TurnVectors:
                 raise ValueError("The model's scores are NaN. Its training diverged, or it needs float32.")
             answers = []
             for row, chat in enumerate(batch):
-                features = {"roles": [role for role, _ in chat], "spoken": [bool(text) for _, text in chat]}
+                features: Any = {"roles": [role for role, _ in chat], "spoken": [bool(text) for _, text in chat]}
                 features["truncated"] = [known[key][1] for key in chat]
                 given = {name: values[row] for name, values in logits.items()} | {"features": features}
                 answers.append((pipe.postprocess(given, **pipe._postprocess_params), any(features["truncated"])))

@@ -58,7 +58,7 @@ def milestones(item: Analysis) -> dict[str, int | None] | None:
 
 
 def _encoded(item: Analysis, place: int) -> bytes:
-    nuggets: list[Any] = item.nuggets or [None] * len(item.turns)
+    nuggets: list[Any] = [*(item.nuggets or ())] or [None for _ in item.turns]
     ticket = {
         "id": str(item.id),
         "line": place,

@@ -62,7 +62,8 @@ def test_training_uses_the_exact_weights_and_int8_then_takes_the_new_ones():
         (["avx2"], "deberta-v2", "fp32"),
         (["avx2", "avx512_vnni"], "deberta-v2", "int8"),
         (["avx2", "avx_vnni"], "xlnet", "fp32"),
-        (["avx2", "avx512_vnni", "avx512_bf16"], "xlnet", "bf16"),
+        (["avx2", "avx512_vnni", "avx512_bf16"], "xlnet", "fp32"),
+        (["avx2", "avx512_vnni", "avx512_bf16"], "xlm-roberta", "bf16"),
     ],
 )
 def test_auto_takes_only_what_is_native_and_measured(monkeypatch, flags, family, expected):

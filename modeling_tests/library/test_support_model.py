@@ -9,13 +9,14 @@ import pytest
 import torch
 from conftest import USERS_ENVIRONMENT
 from stranger import as_stranger
-from tiny import DIALOGUES, ROOT, approx, read_lines, save_encoder, write_lines
+from tiny import DIALOGUES, ROOT, approx, encoder_config, make_tokenizer, read_lines, save_encoder, write_lines
 from transformers import AutoModel, AutoProcessor
 
 import dialogue_hf as dhf
 from corpus.chat_files import CHECKS, read_chats
 from dialogue_bert_hf import DialogueBertForNuggetDetection, DialogueBertForQuality, DialogueBertForSupport
 from dialogue_hf.evaluation.agreement import auc
+from dialogue_hf.judges import turn_vectors
 from dialogue_hf.pretrained.adapters import FOLDERS
 
 
@@ -112,3 +113,18 @@ def test_analysis_keeps_half_precision_embeddings_as_they_are_and_gives_the_same
     assert lean({"turns": [{"role": "user", "content": "my key"}]}) == whole(
         {"turns": [{"role": "user", "content": "my key"}]}
     )
+
+
+@pytest.mark.parametrize(("family", "pooling"), [("bert", "cls"), ("bert", "mean"), ("roberta", "cls")])
+def test_packed_and_remembered_turns_give_the_pipelines_results(family, pooling, monkeypatch):
+    encoder = encoder_config(family, type_vocab_size=2)
+    config = DialogueBertForNuggetDetection.config_class(
+        encoder_config=encoder, encoding_level="sentence", turn_pooling=pooling
+    )
+    model, encoded = DialogueBertForNuggetDetection(config), []
+    pipe = model.pipeline_class(model=model, tokenizer=make_tokenizer(family), device="cpu")
+    pack = turn_vectors.packed_vectors
+    monkeypatch.setattr(turn_vectors, "packed_vectors", lambda m, rows, *a: encoded.extend(rows) or pack(m, rows, *a))
+    chats = [*DIALOGUES, {"turns": [{"role": "user", "content": "my hat " * 200}]}] * 20
+    assert [line["nuggets"] for line in dhf.analyze(chats, pipe)] == approx(pipe(chats))
+    assert len(encoded) == 11
