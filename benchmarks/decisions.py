@@ -77,9 +77,8 @@ def agent_runs(args: argparse.Namespace) -> None:
             [np.unique(tasks)], auc, n_resamples=500, method="percentile", rng=0
         ).confidence_interval
         flagged = np.array(values) >= 0.5
-        print(
-            f"{name}: {auc(np.unique(tasks)):.2f} ({low:.2f} to {high:.2f}); {(flagged & failed).sum()} of {flagged.sum()} found failed"
-        )
+        found = f"{(flagged & failed).sum()} of the {flagged.sum()} found failed"
+        print(f"{name}: {auc(np.unique(tasks)):.2f} ({low:.2f} to {high:.2f}); {found}")
 
 
 def gate(args: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ from scipy import stats
 from .significance import CELLS_PER_BATCH
 
 # The chance of any false finding: for the risk, and for all other measures together. Half of each is of "worse".
-RISK_LEVEL, OTHERS_LEVEL = 0.05, 0.02
+RISK_LEVEL, OTHERS_LEVEL = 0.05, 0.01
 FEWEST = 10  # chats or scenarios on each side, for any test
 MOST_TO_PERMUTE = 2000  # past that, the t-test agrees and is instant
 NARROW = 0.1  # an interval within this of zero rules out a large change

@@ -46,13 +46,6 @@ def _begin(folder: str) -> tuple[Any, str]:
     return system, inner
 
 
-def _cause(error: BaseException) -> BaseException:
-    """Return the error that a worker raised, without Ray's wrappers."""
-    while inner := getattr(error, "cause", None) or error.__cause__:
-        error = inner
-    return error
-
-
 def run_on_ray(task: str, source: Source, folder: Any, ray: str, format: str | None = None, **options: Any) -> int:
     """Write the lines of `analyze` or `rank` to a folder, and return how many records could not be judged.
 
@@ -78,13 +71,8 @@ def run_on_ray(task: str, source: Source, folder: Any, ray: str, format: str | N
     reading = getattr(work, "reading", None) or TicketOptions(encoding=encoding)
     reader = PartitionReader(list(files), size // PARTITION_BYTES + 1, reading, task == "rank")
     system, inner = _begin(str(folder))
-    try:
-        with ray_steps.connected(ray):
-            counts = ray_steps.run(reader, work, ray_steps.FolderSink(system, inner, kind))
-    except Exception as error:
-        if isinstance(cause := _cause(error), ValueError | OSError):
-            raise ValueError(f"{cause} {folder} is marked as unfinished.") from None
-        raise
+    with ray_steps.connected(ray):
+        counts = ray_steps.run(reader, work, ray_steps.FolderSink(system, inner, kind))
     for each in system.get_file_info(fs.FileSelector(inner)) if counts["skipped"] else ():
         if each.base_name.startswith("_skipped"):
             with system.open_input_stream(each.path) as stream:

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import pickle
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,7 @@ from .batches import BatchCallable
 
 RECORDS_AT_ONCE, RECORDS_AT_ONCE_ON_A_GPU = 128, 1024
 LINES_IN_A_FILE = 20_000
+_MARK = "Bad input: "
 _ENTRY = pa.schema({"partition": pa.int64(), "payload": pa.large_binary()})
 
 
@@ -47,6 +49,15 @@ def connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
+@contextmanager
+def _marking_bad_input() -> Iterator[None]:
+    """Ray hands a worker's error on as the text of a traceback, in which `run` finds this mark."""
+    try:
+        yield
+    except (ValueError, FileNotFoundError, PermissionError) as error:  # Ray may try other failures again
+        raise ValueError(f"{_MARK}{json.dumps(str(error))}") from None
+
+
 class Worker:
     """An actor, which loads the model once."""
 
@@ -56,7 +67,7 @@ class Worker:
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         records = list(map(pickle.loads, batch["payload"].to_pylist()))
-        with capturing_notices(silently=True):
+        with capturing_notices(silently=True), _marking_bad_input():
             lines = self.work.results(records)
         is_skipped = pa.array([line.keys() == {"id", "error"} for line in lines], pa.bool_())
         return as_table(lines, self.work.schema).append_column("is_skipped", is_skipped)
@@ -98,12 +109,14 @@ def _records(reader: PartitionReader) -> Any:
     """Return a data set of pickled records. It is whole before any model loads, so that the actors get every core."""
 
     def read(batch: dict[str, Any]) -> Iterator[pa.Table]:
-        for file in batch["id"]:
-            yield from (pa.table(entries, schema=_ENTRY) for entries in reader.entries(int(file)))
+        with _marking_bad_input():
+            for file in batch["id"]:
+                yield from (pa.table(entries, schema=_ENTRY) for entries in reader.entries(int(file)))
 
     def gather(rows: pa.Table) -> Iterator[pa.Table]:
-        for some in batched(reader.tickets(rows["payload"].to_pylist()), ENTRIES_AT_ONCE):
-            yield pa.table({"partition": [-1] * len(some), "payload": list(map(pickle.dumps, some))}, schema=_ENTRY)
+        with _marking_bad_input():
+            for some in batched(reader.tickets(rows["payload"].to_pylist()), ENTRIES_AT_ONCE):
+                yield pa.table({"partition": [-1] * len(some), "payload": list(map(pickle.dumps, some))}, schema=_ENTRY)
 
     def part(is_whole: bool) -> Any:
         test = pc.less if is_whole else pc.greater_equal
@@ -122,6 +135,15 @@ def _records(reader: PartitionReader) -> Any:
 
 def run(reader: PartitionReader, work: BatchCallable, sink: FolderSink) -> Counter[str]:
     """Return how many lines were `written`, `skipped` and `not_judged`."""
+    try:
+        return _run(reader, work, sink)
+    except Exception as error:
+        if found := re.search(f'{_MARK}(".*")', str(error)):
+            raise ValueError(f"{json.loads(found[1])} The output's folder is marked as unfinished.") from None
+        raise
+
+
+def _run(reader: PartitionReader, work: BatchCallable, sink: FolderSink) -> Counter[str]:
     context = DataContext.get_current()
     context.shuffle_strategy = ShuffleStrategy.SORT_SHUFFLE_PULL_BASED  # the one that survives a lost worker
     context.enable_progress_bars = sys.stderr.isatty()

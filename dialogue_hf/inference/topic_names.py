@@ -19,7 +19,8 @@ _PLEASANTRIES = (
     r"(?:hi|hello|hey|dear|hallo|hola|olá|oi|bonjour|你好|您好|good (?:morning|afternoon|evening|day))\b(?:,? \S+)?",
     r"ok(?:ay)?|yes|no|thanks|thank you|how are you(?: \w+)?|how (?:can|may) (?:i|we) (?:help|assist).*",
     r"(?:thanks|thank you) for (?:contacting|reaching|waiting).*",
-    r"(?:(?:hi|hello),? )?my name is \S+(?: \S+)?|.{0,40}\b(?:can|could|may|who)\b.{0,30}\byour name.{0,20}",
+    r"(?:(?:hi|hello),? )?(?:my name is \S+(?: \S+)?|(?:this is|it's|i'm|i am) (?-i:[A-Z])\S+)",
+    r".{0,40}\b(?:can|could|may|what)\b.{0,30}\byour (?:first |full )?name.{0,20}|\S+@\S+|(?-i:[A-Z]+[-_][A-Z]+)",
 )
 _PLEASANTRY = re.compile(rf"(?:{'|'.join(_PLEASANTRIES)})\W*", re.IGNORECASE)
 # Words that are in every kind of complaint, besides scikit-learn's stop words.
@@ -50,7 +51,11 @@ def problem_text(turns: Iterable[tuple[str, str]]) -> str:
 
 def _terms(text: str, stop_words: set[str]) -> list[str]:
     """Return words and their pairs, without numbers, addresses and placeholders such as NAME-F. Han goes by pairs."""
-    text = re.sub(r"\S*[@\d]\S*|https?:\S+|\[\w+\]|\b[A-Z]+[-_][A-Z]+\b", ".", text).casefold().replace("’", "'")
+    text = (
+        re.sub(r"\S*[@\d]\S*|https?:\S+|\[\w+\]|\b[A-Z]+[-_][A-Z]+\b|\b[A-Z]{11,}\b", ".", text)
+        .casefold()
+        .replace("’", "'")
+    )
     words = [
         word if len(word) > 2 and word not in stop_words else ""
         for word in re.findall(r"[^\W一-鿿]+(?:'\w+)?|[^\w\s]", text)

@@ -29,7 +29,7 @@ from .topic_names import names_by_llm, names_by_words, problem_text
 
 FORMAT_VERSION = 1
 SAMPLE, TICKETS_AT_ONCE, TOKENS = 4000, 256, 64  # topics are found in a sample, as Ward's method is quadratic
-MOST_FOUND, MOST_TOPICS, TICKETS_PER_TOPIC = 30, 500, 5
+FEWEST_FOUND, MOST_FOUND, MOST_TOPICS, TICKETS_PER_TOPIC = 10, 30, 500, 5
 NEARLY_BEST = 0.95  # of the best silhouette. The most topics that reach it are taken, as they say more.
 LEAST_COSINE = 0.2  # with its nearest topic, for a ticket to belong to it
 # `True` finds topics, and a number so many. A path holds saved topics or a user's own, as a list does.
@@ -93,7 +93,8 @@ def _groups(points: np.ndarray, count: int | None) -> list[np.ndarray]:
     from sklearn.metrics import pairwise_distances, silhouette_score
 
     labels = np.zeros(len(points), dtype=int)
-    counts = [count] if count else range(2, min(MOST_FOUND, len(points) // TICKETS_PER_TOPIC) + 1)
+    fewest = max(2, min(FEWEST_FOUND, len(points) // 40))  # in varied logs, two vague halves would win
+    counts = [count] if count else range(fewest, min(MOST_FOUND, len(points) // TICKETS_PER_TOPIC) + 1)
     if len(points) > 1 and counts:
         children, *_, heights = ward_tree(points, return_distance=True)
         tree = np.column_stack([children, heights, np.ones(len(heights))])
