@@ -1,4 +1,4 @@
-"""Relevance: each ranker's `fit` on DailyDialog++, and on a company's chats that no ranker was trained on.
+"""Rankers on DailyDialog++, a company's chats, MuTual, and items whose right reply depends on a policy.
 
 A system's scores are kept in --output_dir, so that one can be added without running the others again.
 """
@@ -12,22 +12,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import dialogue_hf as dhf
 from dialogue_hf.data.options import TicketOptions
 from dialogue_hf.evaluation.significance import interval
 from dialogue_hf.inference.loading import SENTENCE_ENCODERS
+from dialogue_hf.inference.ranking import FITS
 from dialogue_hf.training.mixing import add_wrong_replies, log_source
-from hub_cards import BLEND, DEFAULT_RANKER
+from hub_cards import BLEND
 from irrgn_hf.metrics.ranking import recall_at_k
 
 from .chat_baselines import Scores, cosine, next_sentence
 from .corpora import read_ddpp, read_wmt
 
 Records = list[dict[str, Any]]
-BINS, SUPPORT_REPLIES = 10, 200
+BINS, SUPPORT_REPLIES, OFFERED = 10, 200, 4
+STOCK_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def ddpp(data: Path) -> Records:
@@ -46,8 +48,27 @@ def wmt(data: Path) -> Records:
     return [{**r.data, "kinds": ["relevant" if grade else "random" for grade in r.data["grades"]]} for r in chosen]
 
 
-def fit_logits(records: Records, name: str) -> Scores:
-    return dhf.load(name, device="cpu").fit_logits(records)
+def labelled(path: Path) -> Records:
+    return [
+        {
+            **record,
+            "kinds": ["relevant" if at == record["label"] else "wrong" for at in range(len(record["candidates"]))],
+        }
+        for record in dhf.read_replies(path)
+    ]
+
+
+def fit_logits(records: Records, name: str, precision: str | None) -> Scores:
+    return dhf.load(name, precision=precision).fit_logits(records)
+
+
+def none_fits(good: list[np.ndarray], bad: list[np.ndarray]) -> dict[str, float]:
+    """How often no reply reaches the threshold: of four from other chats, and of three with a relevant one."""
+    rightly = [wrong[:OFFERED].max() < logit(FITS) for wrong in bad]
+    wrongly = [
+        max(one, *wrong[: OFFERED - 1]) < logit(FITS) for right, wrong in zip(good, bad, strict=True) for one in right
+    ]
+    return {"none_fits_rightly": float(np.mean(rightly)), "none_fits_wrongly": float(np.mean(wrongly))}
 
 
 def measures(records: Records, scores: Scores) -> dict[str, Any]:
@@ -55,7 +76,7 @@ def measures(records: Records, scores: Scores) -> dict[str, Any]:
     rows = [(np.array(record["kinds"]), np.array(row)) for record, row in zip(records, scores, strict=True)]
     good = [row[kinds == "relevant"] for kinds, row in rows]
     found: dict[str, Any] = {}
-    for kind in [kind for kind in ("random", "adversarial", "echo", "empty") if kind in records[0]["kinds"]]:
+    for kind in [kind for kind in ("random", "adversarial", "wrong", "echo", "empty") if kind in records[0]["kinds"]]:
         bad = [row[kinds == kind] for kinds, row in rows]
         wins = np.array(
             [
@@ -76,31 +97,38 @@ def measures(records: Records, scores: Scores) -> dict[str, Any]:
             "ece": np.abs(gaps).sum() / len(pooled),
             "relevant_kept_at_half": (fits[is_good] >= 0.5).mean(),
             "wrong_kept_at_half": (fits[~is_good] >= 0.5).mean(),
-        }
+        } | (none_fits(good, bad) if kind == "random" else {})
     return found
+
+
+SETS: dict[str, Callable[[Path], Records]] = {
+    "policy": lambda data: labelled(data / "policy.jsonl"),
+    "ddpp": ddpp,
+    "wmt": wmt,
+    "mutual": lambda data: labelled(data / "mutual" / "dev"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("data"), help="the folder that holds ddpp and wmt")
-    parser.add_argument("--model", default="runs/chat_cpu", help="the trained ranker")
+    parser.add_argument("--data", type=Path, default=Path("data"), help="holds ddpp, wmt, mutual and policy.jsonl")
     parser.add_argument("--output_dir", type=Path, default=Path("runs/chat"))
-    parser.add_argument("--only", nargs="+", help="some of: cosine, next_sentence, nli, default, trained")
-    parser.add_argument("--sets", nargs="+", choices=["ddpp", "wmt"], default=["ddpp", "wmt"])
+    systems = ["cosine", "next_sentence", STOCK_RERANKER, BLEND, "replies", "runs/chat_cpu"]
+    parser.add_argument("--only", nargs="+", default=systems, help="cosine, next_sentence, or what `load` takes")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--precision")
     args = parser.parse_args(argv)
-    systems: dict[str, Callable[[Records], Scores]] = {
+    baselines: dict[str, Callable[[Records], Scores]] = {
         "cosine": partial(cosine, name=SENTENCE_ENCODERS["en"]),
         "next_sentence": partial(next_sentence, name="google-bert/bert-base-uncased"),
-        "nli": partial(fit_logits, name=DEFAULT_RANKER),
-        "default": partial(fit_logits, name=BLEND),
-        "trained": partial(fit_logits, name=args.model),
     }
     args.output_dir.mkdir(parents=True, exist_ok=True)
     for name in args.sets:
-        records = {"ddpp": ddpp, "wmt": wmt}[name](args.data)
-        for system in args.only or systems:
-            if not (path := args.output_dir / f"{name}_{system}.json").exists():
-                path.write_text(json.dumps(systems[system](records)))
+        records = SETS[name](args.data)
+        for system in args.only:
+            score = baselines.get(system) or partial(fit_logits, name=system, precision=args.precision)
+            if not (path := args.output_dir / f"{name}_{Path(system).name}_{args.precision or 'fp32'}.json").exists():
+                path.write_text(json.dumps(score(records)))
             print(name, system, json.dumps(measures(records, json.loads(path.read_text()))), flush=True)
 
 

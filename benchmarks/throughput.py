@@ -159,9 +159,7 @@ def report(args: argparse.Namespace) -> None:
             }
             process.stdin.write(f"{json.dumps(own)[:-1]}, {rests[n % len(rests)]}\n")
     usage, size = resource.getrusage(resource.RUSAGE_CHILDREN), Path(command[-1]).stat().st_size
-    print(
-        f"{args.tickets:,} tickets: {usage.ru_utime:.0f} CPU-seconds, {usage.ru_maxrss / 1e6:.2f} GB, {size / 1e6:.1f} MB"
-    )
+    print(f"{args.tickets:,}: {usage.ru_utime:.0f} s of CPU, {usage.ru_maxrss / 1e6:.2f} GB, {size / 1e6:.1f} MB")
 
 
 PARTS = {each.__name__: each for each in (analyze, topics, zero_shot, rank, ray, report)}

@@ -18,9 +18,9 @@ WORDS_IN_A_NAME, TEXTS_FOR_A_NAME, LONGEST_NAME = 3, 12, 60
 _PLEASANTRIES = (
     r"(?:hi|hello|hey|dear|hallo|hola|olá|oi|bonjour|你好|您好|good (?:morning|afternoon|evening|day))\b(?:,? \S+)?",
     r"ok(?:ay)?|yes|no|thanks|thank you|how are you(?: \w+)?|how (?:can|may) (?:i|we) (?:help|assist).*",
-    r"(?:thanks|thank you) for (?:contacting|reaching|waiting).*",
+    r"(?:\S+ )?(?:thanks|thank you) for (?:contacting|reaching|waiting).*",
     r"(?:(?:hi|hello),? )?(?:my name is \S+(?: \S+)?|(?:this is|it's|i'm|i am) (?-i:[A-Z])\S+)",
-    r".{0,40}\b(?:can|could|may|what)\b.{0,30}\byour (?:first |full )?name.{0,20}|\S+@\S+|(?-i:[A-Z]+[-_][A-Z]+)",
+    r".{0,60}\byour (?:first |full )?name\b.{0,20}\?|\S+@\S+|(?-i:[A-Z]+[-_][A-Z]+)",
 )
 _PLEASANTRY = re.compile(rf"(?:{'|'.join(_PLEASANTRIES)})\W*", re.IGNORECASE)
 # Words that are in every kind of complaint, besides scikit-learn's stop words.

@@ -3,6 +3,7 @@
 import heapq
 import json
 import random
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -80,11 +81,15 @@ def _encoded(item: Analysis, place: int) -> bytes:
     return as_page_json(ticket).encode(errors="replace")
 
 
-def _most_typical(texts: list[str]) -> list[int]:
-    """Return the places of the texts whose words are nearest to those of all."""
-    table = term_table(texts)[0].astype(float)
-    nearness = (table @ np.asarray(table.mean(0))[0]) / np.sqrt(np.asarray(table.sum(1))[:, 0] + 3)
-    return np.argsort(-nearness, kind="stable")[:TYPICAL].tolist()
+def _most_typical(texts: list[str]) -> dict[int, str]:
+    """Return the places of the texts with the sentences whose words are commonest among all, and those sentences."""
+    sentences = [(place, each) for place, text in enumerate(texts) for each in re.split(r"(?<=[.!?。！？])\s+", text)]
+    table, typical = term_table([sentence for _, sentence in sentences])[0].astype(float), dict[int, str]()
+    nearness = (table @ np.asarray(table.sum(0))[0]) / np.sqrt(np.asarray(table.sum(1))[:, 0] + 8)
+    for place, sentence in (sentences[at] for at in np.argsort(-nearness, kind="stable")):
+        if len(typical) < TYPICAL and (sentence not in typical.values() or len(set(texts)) < TYPICAL):
+            typical.setdefault(place, sentence)
+    return typical
 
 
 class ShownTickets:
@@ -116,7 +121,8 @@ class ShownTickets:
         """Return the tickets, worst first, and each topic's typical ones as their `id`, `line` and `text`."""
         chosen, typical = {-order: encoded for _, order, encoded in self._worst}, defaultdict(list)
         for topic, sample in self._samples.items():
-            for text, place, encoded in (sample[at] for at in _most_typical([text for text, _, _ in sample])):
+            for at, text in _most_typical([text for text, _, _ in sample]).items():
+                _, place, encoded = sample[at]
                 chosen[place] = encoded
                 typical[topic].append({"id": json.loads(encoded)["id"], "line": place, "text": text})
         tickets = list(map(json.loads, chosen.values()))

@@ -212,8 +212,8 @@ def test_topics_come_first_and_count_every_ticket_though_the_page_holds_few(show
     lines[39]["turns"][1]["steps"] = steps
     page = show(lines)
     assert [each.inner_text() for each in page.locator("#topics li > span:first-of-type").all()] == [
-        "11 expected to have failed, of 30 (75% of all tickets)",
-        "9 expected to have failed, of 10 (25% of all tickets)",
+        "11 of 30 likely failed (75% of all tickets)",
+        "9 of 10 likely failed (25% of all tickets)",
     ]
     expect(page.locator("h1")).to_have_text("20 of 40 tickets need a look")
     expect(page.locator("#held")).to_contain_text("of the 40 tickets")
