@@ -4,7 +4,7 @@ OUT ?= runs/quickstart
 RECIPE ?= $(if $(DATA),mutual_cpu,$(if $(ARGS),mutual_small))
 SOURCE := dialogue_common irrgn_hf dialogue_bert_hf hub_cards dialogue_hf dialogue_cli dialogue_moved.py examples benchmarks corpus
 
-.PHONY: run test test-all docs support-model test-scatter ablation benchmark
+.PHONY: run test test-all docs support-model replies-model test-scatter ablation benchmark
 
 # Rank some replies, and write a report on the sample tickets. With DATA (a MuTual folder) or RECIPE, first train
 # the ranker; ARGS are more flags for that.
@@ -35,6 +35,11 @@ docs: .venv/.base
 support-model: .venv/.base
 	$(BIN)/pip install -c constraints.txt -e ".[lora]"
 	$(BIN)/python -m corpus.train_support $(ARGS)
+
+# Likewise for the IRRGN in the package. It needs topical, taskmaster, star and dbdc3 in data/.
+replies-model: .venv/.base
+	$(BIN)/pip install -c constraints.txt -e ".[lora]"
+	$(BIN)/python -m corpus.train_replies --data data $(ARGS)
 
 # torch-scatter builds from source against the installed torch, which takes about 20 minutes.
 test-scatter: .venv/.dev

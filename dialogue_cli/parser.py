@@ -21,7 +21,6 @@ TICKETS = "a helpdesk's export (CSV, .xlsx or Parquet), chat logs as JSON Lines,
 LANGUAGE = "the tickets' language, such as de: any but en gives checks and banks multilingual models"
 BANK = "canned replies: a text file with one on each line, a table or JSON"
 FORMATS = ("jsonl", "csv", "tickets", "xlsx", "parquet", "dialeval", "html")
-GATE_FIRED = 3  # an exit status
 BATCH_OPTIONS = ["device", "precision", "batch_size", "batch_tokens", "skip_bad"]
 RANK_OPTIONS = [item.name for item in dataclasses.fields(RankOptions)]
 LLM_OPTIONS = [item.name for item in dataclasses.fields(LLMOptions)]
@@ -34,6 +33,10 @@ SCORING_OPTIONS = ["alpha", "scale", *READING_OPTIONS]
 def given(args: argparse.Namespace, names: list[str]) -> dict[str, Any]:
     """Return these arguments as a library call's keywords."""
     return {name: getattr(args, name) for name in names if hasattr(args, name)}
+
+
+def exit_status(outcome: Any) -> int:
+    return 3 if outcome.gate_fired else 4 if outcome.not_judged else 0
 
 
 def positive(text: str) -> int:

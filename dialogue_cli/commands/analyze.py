@@ -3,12 +3,11 @@ from argparse import Namespace
 from dialogue_hf.data.file_formats import FORMATS
 from dialogue_hf.reports.writing import write_analysis, write_analysis_on_ray, write_dry_run
 
-from ..parser import BATCH_OPTIONS, GATE_FIRED, LLM_OPTIONS, TICKET_OPTIONS, checks_of, given
+from ..parser import BATCH_OPTIONS, LLM_OPTIONS, TICKET_OPTIONS, checks_of, exit_status, given
 
 # A released name, which the command itself no longer needs.
 FORMAT_BY_ENDING = {suffix: kind.writer for suffix, kind in FORMATS.items() if kind.writer != "jsonl"}
 OPTIONS = [*BATCH_OPTIONS, *TICKET_OPTIONS, *LLM_OPTIONS, "allow_empty", "language", "redact", "text"]
-SOME_NOT_JUDGED = 4  # an exit status
 
 
 def run(args: Namespace) -> int:
@@ -24,4 +23,4 @@ def run(args: Namespace) -> int:
     else:
         outputs = [(args.output, args.format), *((path, None) for path in getattr(args, "also", None) or ())]
         outcome = write_analysis(args.file, outputs, **given(args, ["bom", "details"]), **options)
-    return GATE_FIRED if outcome.is_above_a_limit else SOME_NOT_JUDGED if outcome.not_judged else 0
+    return exit_status(outcome)

@@ -29,15 +29,18 @@ _MARKUP = re.compile(
 )
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#[0-9]{2,6}|#x[0-9a-fA-F]{2,5});")
 _QUOTES = ",".join(CONVENTIONS["quote_selectors"])
-_SENDER, _OTHERS, _SUBJECT = (
+_SENDER, _SENT, _OTHERS, _SUBJECT = (
     rf"\*{{0,2}}(?:{names})\*{{0,2}}[^\S\n]?[:：].{{0,300}}" for names in CONVENTIONS["mail_fields"]
 )
-_FIELDS = rf"{_SENDER}\n(?:{_OTHERS}\n){{2,4}}{_SUBJECT}|{_SENDER}\n{_SUBJECT}(?:\n{_OTHERS}){{2,4}}"
+_FIELDS = rf"{_SENDER}\n(?:{_SENT}\n(?:{_OTHERS}\n){{1,3}}{_SUBJECT}|{_SUBJECT}\n{_SENT}(?:\n{_OTHERS}){{1,3}})"
+_FORWARDED_SUBJECT = re.compile(
+    rf"(?:{CONVENTIONS['mail_fields'][-1]})\W{{1,6}}(?:{CONVENTIONS['forward_subjects']}) ?[:：]", re.IGNORECASE
+)
 _HISTORY, _FORWARD = (
     re.compile(rf"^(?:{'|'.join(headers)})[ \t]*$", re.MULTILINE | re.IGNORECASE)
     for headers in ([*CONVENTIONS["history_headers"], _FIELDS], CONVENTIONS["forward_headers"])
 )
-_ATTRIBUTION = re.compile(rf"^(?:{'|'.join(CONVENTIONS['quote_headers'])})", re.MULTILINE)
+_ATTRIBUTION = re.compile(rf"^(?:> ?)?(?:{'|'.join(CONVENTIONS['quote_headers'])})", re.MULTILINE)
 _QUOTE_HEADER = re.compile(rf"{_ATTRIBUTION.pattern}\s*(?=^>|\Z)", re.MULTILINE)
 _POINTS_BELOW = re.compile(CONVENTIONS["pointing_below"], re.IGNORECASE)
 
@@ -51,7 +54,7 @@ def _plain_tag(found: re.Match[str]) -> str:
             f"its HTML has a tag with over {MAX_ATTRIBUTES:,} attributes. Export the plain text, or give `keep='html'`."
         )
     given = {name.lower(): "".join(values) for name, *values in _ATTRIBUTE.findall(found["attributes"])}
-    kept = "".join(f' {name}="{html.escape(given[name])}"' for name in ("class", "type") if name in given)
+    kept = "".join(f' {name}="{html.escape(given[name])}"' for name in ("class", "type", "style") if name in given)
     return f"<{html.escape(found['name'][1:])}{kept}>"
 
 
@@ -91,14 +94,20 @@ def _from_html(body: str, keep_quotes: bool) -> tuple[str, bool]:
         node.decompose(recursive=False)
     own = _html_text(tree.body) if marked else whole
     # An unmarked quotation is history if it ends the message, unless words such as "I get this error:" lead to it.
-    for quoted in map(_html_text, tree.css("blockquote:not(blockquote *)")[-1:]):
+    # Gmail's indent is a quotation whose border is none.
+    for quoted in map(_html_text, tree.css("blockquote:not(blockquote *, [style*=none])")[-1:]):
         before = own.removesuffix(quoted).strip()
         own = own if before.endswith(":") and not _QUOTE_HEADER.search(before) else before
     return own or whole, bool(own) and own != whole
 
 
 def _unquoted(text: str) -> str:
-    return "\n".join(line for line in text.split("\n") if not line.startswith(">"))
+    return "\n".join(line for line in text.split("\n") if not re.match(r">(?!\d)", line))
+
+
+def _is_evidence(before: str) -> bool:
+    """Whether the sender's words lead to the mail below them."""
+    return bool(_POINTS_BELOW.search(before)) or (before.endswith(":") and not _ATTRIBUTION.search(before))
 
 
 def _without_history(text: str) -> str:
@@ -110,7 +119,7 @@ def _without_history(text: str) -> str:
         rest = rest[fields.end() :].lstrip("\n") if (fields := _HISTORY.match(rest)) else rest
         if rest.startswith(">"):
             text = f"{before}\n{_unquoted(rest)}"
-        elif not _POINTS_BELOW.search(before):
+        elif not (_is_evidence(before) or _FORWARDED_SUBJECT.search(text, history.start(), len(text) - len(rest))):
             text = before
     if header := _QUOTE_HEADER.search(text):
         text = text[: header.start()] + _unquoted(text[header.end() :])

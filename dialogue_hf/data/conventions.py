@@ -26,9 +26,12 @@ def is_time_column(name: str) -> bool:
     return bool(_TIME_COLUMN.fullmatch(name))
 
 
+@lru_cache(4096)
 def private_when(column: str) -> str | None:
     """Return the answer, `true` or `false`, under which a column such as `is_public` marks a private note."""
-    return CONVENTIONS["private_when"].get(column.rpartition("_")[2])
+    return next(
+        (answer for end, answer in CONVENTIONS["private_when"].items() if f"_{column}".endswith(f"_{end}")), None
+    )
 
 
 def tells_kind(column: str) -> bool:

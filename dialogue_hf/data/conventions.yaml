@@ -32,22 +32,23 @@ private_when:
   internal: "true"  # Zammad
   note: "true"
   published: "false"  # Salesforce
-  visible: "false"
   unpublished: "true"
   draft: "true"  # Front
+  visible_to_customer: "false"
 # Those that settle whether the customer saw a row. Any other may hold a text or a date instead.
 settle_privacy: [public, private, internal]
 # The values of other columns that mark a message which was never sent.
-unsent_when: {state: [draft, hidden], status: [draft, unpublished]}  # Help Scout
+unsent_when: {state: [draft, hidden], status: [draft, unpublished],  # Help Scout
+              draft_mode: [shared, private], channel: [internal_note]}  # Front, Gorgias
 
 # Columns that say what a row is. A row of any other kind is a message if it has text, and an event if it has none:
 # Intercom's `assignment`, `open` and `close` parts can carry a reply.
 kind_columns: [part_type, conversation_part_type, message_type, comment_type, event_type, type, kind, visibility]
 # These may as well describe the ticket, and count only if they differ within some ticket.
-vague_columns: [type, kind, direction]
-note_words: [note, internal, private, whisper]  # in any kind, such as Intercom's note and note_and_reopen
+vague_columns: [type, kind, direction, state, status]
+note_words: [note, internal, private, whisper, agents, forwardparent, forwardchild]  # in any kind, such as Intercom's note and note_and_reopen
 kinds:
-  events: [activity, notification, event, system, lineitem]  # Chatwoot's activity, Zendesk's Notification
+  events: [activity, notification, event, system, system_message, lineitem]  # Chatwoot's activity, Zendesk's Notification
   messages: [comment, voicecomment, message, reply, text, public, incoming, outgoing, template, "0", "1", "3"]
 column_kinds:
   message_type: {"2": events}  # Chatwoot's number for activity
@@ -80,14 +81,14 @@ staff_beside:
   sender_type: {user: contact}  # Chatwoot
 # Senders that are never the customer, as regular expressions: a bot is the helpdesk, and the system's lines are events.
 bots: '(.*[ _-])?(chat ?)?bot|(virtual|digital|ai) (agent|assistant)|auto-?(mation|reply|responder)|机器人'
-system_senders: 'system( message)?|info|notice|系统(消息)?'
+system_senders: 'system( message)?|系统(消息)?'
 
 # A helpdesk's or a model's own JSON. A path is names with dots between, and passes through lists.
 json:
   # Where a document keeps its tickets, as an API's page does.
   pages: [tickets, conversations, results, data.payload, payload, data, items, _embedded.conversations]
   # Objects whose fields count as the record's own.
-  wrappers: [ticket, helpdesk_ticket, conversation, attributes, request, response, body, tracker]
+  wrappers: [ticket, helpdesk_ticket, conversation, attributes, request, body, response, body, tracker]
   ids: [id, ticket_id, conversation_id, contact_id, sender_id, customer_metadata.contact_id, session_id, chat_id]
   # Where a record keeps its messages, besides `messages`, `turns` and the like.
   messages: [comments, conversation_parts.conversation_parts, conversation_parts, transcript, events, payload, articles,
@@ -111,19 +112,21 @@ json:
   spoken_events: {event: [user, bot, agent]}
   # Who is on which side, by id. The customer's are first: Zendesk's requester and those in copy.
   customer_ids: [requester_id, requester.id, customer_id, customer.id]
-  copied_ids: [email_cc_ids, collaborator_ids]
+  copied_ids: [email_cc_ids]
+  other_ids: [collaborator_ids]  # either side, where the ticket does not say who is in copy
   staff_ids: [assignee_id, assignee.id, follower_ids, responder_id]
   people: [users, requester, assignee, submitter, collaborator]
 
 # A pasted chat: the lines above it that describe it, and those within it that nobody wrote.
-header_lines: '[-=_*#~ ]{3,}|[-=*#\[ ]*((live |whats ?app )?(chat|conversation|session)( (transcript|log|history|started|ended|began|with|id|no)\b.*)?|transcript\b.*|(ticket|case) ?#?\d+.*|started( on| at)?\b.*\d.*)'
-banners: 'messages (and calls |to this chat and calls )?are (now )?(secured with )?end-to-end encrypt.*|this (chat is with a|business (uses|works with|is now using)) .*|.{1,60} (is a contact|changed their phone number.*)|your security code with .* changed.*|(.{1,60} )?(has )?(joined|left|ended|closed) the (chat|conversation|room|session)|chat (started|ended|closed|transferred)\b.*'
-day_words: [today, yesterday, tomorrow, monday, tuesday, wednesday, thursday, friday, saturday, sunday, at, until, before,
+header_lines: '[-=_*#~ ]{3,}|[-=*#\[ ]*((live |whats ?app )?(chat|conversation|session)( (transcript|log|history|started|ended|began|with|id|no|origin|button|duration)\b.*)?|transcript\b.*|(ticket|case) ?#?\d+.*|started( on| at)?\b.*\d.*)'
+banners: 'messages (and calls |to this chat and calls )?are (now )?(secured with )?end-to-end encrypt.*|this (chat is with a|business (uses|works with|is now using)) .*|.{1,60} (is a contact|changed their phone number.*)|your security code with .* changed.*|(.{1,60} )?(has )?(joined|left|ended|closed) the (chat|conversation|room|session)|chat (started|ended|closed|transferred)\b.*|.{1,40} ((changed|pinned|created|turned (on|off)) (the|this|a|group|disappearing)|joined using)\b.*|.{1,40} left'
+day_words: [today, yesterday, tomorrow, monday, tuesday, wednesday, thursday, friday, saturday, sunday,
+            mon, tue, wed, thu, fri, sat, sun, at, until, before,
             after, around, about, since, by, maybe, "yes", ok]
 
 # Quoted history in HTML, as CSS selectors. Gmail's wrapper may also hold the sender's own words, beside the quotations.
-quote_selectors: ['blockquote[type=cite]', blockquote.gmail_quote, .gmail_attr, .freshdesk_quote, .yahoo_quoted,
-                  .protonmail_quote, .moz-cite-prefix]
+quote_selectors: ['blockquote[type=cite]', div.gmail_quote blockquote, .gmail_attr ~ blockquote, .gmail_attr,
+                  .freshdesk_quote, .yahoo_quoted, .protonmail_quote, .moz-cite-prefix]
 quote_wrapper: div.gmail_quote
 # In plain text, as regular expressions for a whole line.
 quote_headers: ['On .{5,200}wrote:', 'On .{0,100}\d.{0,100}[^.!?\n]\n(?:\S{1,100}@\S{1,100} )?wrote:',
@@ -131,16 +134,18 @@ quote_headers: ['On .{5,200}wrote:', 'On .{0,100}\d.{0,100}[^.!?\n]\n(?:\S{1,100
                 'Em .{5,200}escreveu:', 'Op .{5,200}schreef.{0,100}:', '在.{5,200}写道[:：]']
 history_headers: ['-{2,} ?(?:Original Message|Ursprüngliche Nachricht|Original-?Nachricht|Message d.origine|Mensaje original|Messaggio originale|Mensagem original|Oorspronkelijk bericht|原始邮件) ?-{2,}',
                   '##- .{5,100} -##']
-# Outlook opens the history with a block of these fields: the first, some of the second, and the third.
+# Outlook opens the history with a block of these fields: the sender, the time, some others, and the subject.
 mail_fields:
   - From|Von|De|Da|Van|Från|Fra|Od|发件人
-  - Sent|Date|To|Cc|Reply-To|Gesendet|Datum|An|Envoyé|À|A|Enviado|Enviado el|Enviada|Enviada em|Fecha|Para|Inviato|Data|Verzonden|Aan|Skickat|Till|Sendt|Til|Wysłano|Do|发送时间|收件人|抄送
+  - Sent|Date|Gesendet|Datum|Envoyé|Enviado|Enviado el|Enviada|Enviada em|Fecha|Inviato|Data|Verzonden|Skickat|Sendt|Wysłano|发送时间
+  - To|Cc|Reply-To|An|À|A|Para|Aan|Till|Til|Do|收件人|抄送
   - Subject|Betreff|Objet|Asunto|Assunto|Oggetto|Onderwerp|Ämne|Emne|Temat|主题
 # What follows one of these is the sender's evidence, and stays.
 forward_headers: ['-* ?(?:Forwarded message|Weitergeleitete Nachricht|Message transféré|Mensaje reenviado|Messaggio inoltrato|Mensagem encaminhada|Doorgestuurd bericht|转发的邮件) ?-*',
                   '(?:Begin forwarded message|Anfang der weitergeleiteten Nachricht|Début du message (?:réexpédié|transféré)|Inicio del mensaje reenviado)\s?:']
 # Outlook marks neither a forwarded message nor answers within the history, so such words keep it.
-pointing_below: '\b(?:see|answers?|replies|responses?|comments|e-?mail|message)\b.{0,30}\b(?:below|inline)\b|\bforward(?:ing|ed)\b(?! to)|\bfyi\b|siehe unten|antworten unten|weitergeleitet|ci-dessous'
+pointing_below: '\b(?:answers?|replies|responses?|comments|e-?mail|message)\b.{0,30}\b(?:below|inline|in (?:red|blue|green|bold))\b|\bsee below\b|\b(?:am|.m) forwarding\b|\bfyi\b|siehe unten|antworten unten|ci-dessous'
+forward_subjects: 'Fwd?|WG|TR|RV|ENC|转发'
 
 # Columns of a customer's own rating, used where the file has no `rating` column.
 rating_columns: [satisfaction, satisfaction_score, satisfaction_rating, satisfaction_rating_score, csat, csat_score,

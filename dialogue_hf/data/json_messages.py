@@ -10,6 +10,7 @@ from dialogue_common.common_messages import (
     TEXT_KEYS,
     is_tool_part,
     read_message,
+    sender_key,
     sender_name,
     unwrapped,
 )
@@ -24,7 +25,7 @@ from .steps import StepReader
 from .times import as_date, in_order, read_time, rises
 
 Timed = tuple[Message, Any]
-_PEOPLE = ("sender", "author", "from", "user", "created_by", "speaker")
+_NESTED = ("sender", "author", "from", "user", "created_by", "speaker", "metadata")
 _PLAIN_KEYS = {"role", "content", "sender", "utterances"}
 
 
@@ -32,9 +33,13 @@ def _cells(turn: Mapping[str, Any]) -> dict[str, str]:
     """Return a message's short values, with those of a sender that is an object as `author_type` and so on."""
     cells = plain_fields(turn)
     for name, person in keyed(turn).items():
-        if name in _PEOPLE and isinstance(person, Mapping):
+        if name in _NESTED and isinstance(person, Mapping):
             cells |= {f"{name}_{key}": value for key, value in plain_fields(person).items()}
     return cells
+
+
+def _author(cells: Mapping[str, str]) -> str:
+    return next((id_key(cells[key]) for key in PATHS["author_ids"] if key in cells), "")
 
 
 class MessageReader:
@@ -49,69 +54,77 @@ class MessageReader:
             for name, beside in table.items()
             if any(word(cells.get(column, "")) == beside for cells in self.cells if cells)
         }
-        people = [keyed(each) for each in nested.values(PATHS["people"]) if isinstance(each, Mapping)]
-        self.people = {id_key(person["id"]): person for person in people if "id" in person}
-        self.customers, copied, staff = (
-            set(map(id_key, nested.values(PATHS[f"{kind}_ids"]))) for kind in ("customer", "copied", "staff")
+        self.authors = [_author(cells) for cells in self.cells]
+        listed = (
+            (each for each in nested.values(PATHS["people"]) if isinstance(each, Mapping)) if any(self.authors) else ()
         )
-        self.copied = copied - staff
+        self.people = {key: keyed(each) for each in listed if (key := id_key(each.get("id"))) in self.authors}
+        self.customers, self.copied, self.others, staff = (
+            set(map(id_key, nested.values(PATHS[f"{kind}_ids"]))) for kind in ("customer", "copied", "other", "staff")
+        )
+        self.others -= staff
+        self.is_listed = not nested.used.isdisjoint(PATHS["opening_is_listed"])
 
     def _side_by_id(self, author: str) -> str | None:
-        if author in self.customers:
-            return "customer"
         person = self.people.get(author, {})
+        if author in self.customers | self.copied:
+            return "customer"
         if side := SIDES.get(str(person.get("role", person.get("type"))).lower()):
             return side
-        return ("customer" if author in self.copied else "helpdesk") if author and self.customers else None
+        are_comparable = self.customers and (self.is_listed or not self.customers.isdisjoint(self.authors))
+        is_unclear = author in self.others and "email_cc_ids" not in self.nested.fields
+        return "helpdesk" if author and are_comparable and not is_unclear else None
 
-    def _side_by_role(self, column: str, role: str) -> str | None:
-        if (column, word(role)) in self.staff or is_bot(role):
-            return "helpdesk"
-        return CONVENTIONS["column_senders"].get(column, {}).get(word(role)) or self.senders.known(role)
+    def _side_by_product(self, column: str, role: str) -> str | None:
+        is_staff = (column, word(role)) in self.staff
+        return "helpdesk" if is_staff else CONVENTIONS["column_senders"].get(column, {}).get(word(role))
+
+    def _side_by_name(self, name: str) -> str | None:
+        return self.senders.known(name) or ("helpdesk" if is_bot(name) else None)
 
     def _sender(self, stated: str, cells: dict[str, str]) -> tuple[str, str | None]:
         """Return the name, and the side by an option, a field such as `incoming`, a role, an id, or the name."""
-        author = next((id_key(cells[key]) for key in PATHS["author_ids"] if key in cells), "")
-        roles = {key: cells[key] for key in PATHS["roles"] if cells.get(key)}
+        author, roles = _author(cells), {key: cells[key] for key in PATHS["roles"] if cells.get(key)}
         names = [cells[key] for key in PATHS["names"] if cells.get(key)]
         names = list(filter(None, [*names, str(self.people.get(author, {}).get("name", "")), stated, *roles.values()]))
+        is_a_models_log = stated in (cells.get("role"), *LANGCHAIN_TYPES) and sender_key(stated) in SIDES
         sides = [
-            *(self.senders.known(name, True) for name in [*names, author]),
+            *(self.senders.known(name, True) for name in ([stated] if is_a_models_log else [*names, author])),
             *(side_in(name, cell) for name, cell in cells.items()),
-            *(self._side_by_role(column, role) for column, role in roles.items()),
+            *(self._side_by_product(column, role) for column, role in roles.items()),
+            *map(self._side_by_name, [stated, *roles.values()]),
             self._side_by_id(author),
-            *(self._side_by_role("", name) for name in [*names[:1], stated]),
+            *map(self._side_by_name, names[:1]),
         ]
         return next(iter(names), author), next(filter(None, sides), None)
 
-    def _kind(self, cells: dict[str, str], has_text: bool) -> str | None:
+    def _kind(self, cells: dict[str, str], stated: str, has_text: bool) -> str | None:
         """Return `notes` or `events` for an entry that is no message."""
         for key, spoken in PATHS["spoken_events"].items():
-            if key in cells and not (has_text and word(cells[key]) in spoken):
+            if key in cells and not stated and not (has_text and word(cells[key]) in spoken):
                 return "events"
         return message_kind(cells, has_text or "role" in cells, self.senders.keep)
 
     def _message(self, turn: Any, cells: dict[str, str], what: str) -> Timed:
         fields = lower_keys(turn, what)
-        stated, time, kind, text_key = sender_name(fields), _time(cells), None, None
+        stated, time, text_key = sender_name(fields) or "user" * (fields.keys() == {"parts"}), _time(cells), None
         steps = self.tools.steps(fields, stated)
-        name, side = self._sender(stated, cells) if cells else (stated, self._side_by_role("", stated))
-        if cells and not is_tool_part(fields):
+        name, side = self._sender(stated, cells) if cells else (stated, self._side_by_name(stated))
+        if (cells or fields.keys() == {"parts"}) and not is_tool_part(fields):
             turn, text_key = _as_chat_message(turn, stated or side or name)
             has_text = bool(steps or "refusal" in fields or _is_filled(turn.get(text_key or "")))
-            if (kind := self._kind(cells, has_text)) and not has_text:
-                return Message(name, IGNORE, "", left_out=kind), time
-        message = read_message(
-            {**turn, "sender": "unknown"} if kind and not stated else turn, what, self.senders.flagged
-        )
-        if left_out := message.left_out or kind:
+            if kind := self._kind(cells, stated, has_text):
+                text = turn.get("content")
+                return Message(name, IGNORE, text if isinstance(text, str) else "", left_out=kind), time
+        message = read_message(turn, what, self.senders.flagged)
+        if left_out := message.left_out:
             return Message(name, IGNORE, message.text, left_out=left_out, steps=steps), time
         if (side := side or self.senders.side(name)) is None:
             raise ValueError(f"{what} has the {unknown_senders([name])}")
         is_mail = "body" in cells or (
             bool(cells) and cells.keys().isdisjoint(("role", "value")) and text_key == "content"
         )
-        is_mail = is_mail and stated not in LANGCHAIN_TYPES
+        is_mail = is_mail and stated not in LANGCHAIN_TYPES and ("body" in cells or len(fields) > 2)
         text = own_text(message.text, self.senders.keep, self.changes) if is_mail else message.text
         if side == "helpdesk" and "steps" not in fields:  # a message's own calls follow its text
             steps = [{**step, "after": True} for step in steps]
@@ -135,8 +148,7 @@ class MessageReader:
             self.changes["order"] += 1
         if (opening := self.nested.opening) is not None:
             first = self._message(opening, _cells(opening), "the opening message")
-            is_first_listed = not self.nested.used.isdisjoint(PATHS["opening_is_listed"])
-            if not (read and (is_first_listed or _opens_alike(first[0].text, read[0][0].text))):
+            if not (read and (self.is_listed or _is_same_message(first, read[0]))):
                 read.insert(0, first)
         return read
 
@@ -172,7 +184,8 @@ def _time(cells: Mapping[str, str]) -> Any:
     return next((read_time(cell) for name, cell in cells.items() if is_time_column(name)), None)
 
 
-def _opens_alike(first: str, second: str) -> bool:
-    """Whether two texts are one message, of which a ticket may keep only the start, or without its markup."""
-    one, other = ("".join(filter(str.isalnum, text[:400].casefold()))[:100] for text in (first, second))
-    return one == other or (min(len(one), len(other)) >= 20 and (one.startswith(other) or other.startswith(one)))
+def _is_same_message(opening: Timed, listed: Timed) -> bool:
+    """Whether a ticket's opening is also its first message, of which it may keep only the start, or no markup."""
+    one, other = ("".join(filter(str.isalnum, each.text[:2000].casefold()))[:500] for each, _ in (opening, listed))
+    is_at_once = opening[1] is not None and opening[1] == listed[1]
+    return opening[0].side == listed[0].side and (one == other or (is_at_once and other.startswith(one)))

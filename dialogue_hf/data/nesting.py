@@ -93,7 +93,7 @@ class Nested:
 
 def _unwrap(record: Mapping[Any, Any]) -> Nested:
     nested = Nested(keyed(record), {word(str(key)): str(key) for key in record})
-    for name in PATHS["wrappers"]:
+    for name in PATHS["wrappers"]:  # a later one may lie within an earlier one
         if isinstance(inner := nested.fields.get(name), Mapping) and "role" not in inner:
             del nested.fields[name]
             nested.fields = keyed(inner) | nested.fields
@@ -110,7 +110,9 @@ def _spoken(value: Any, role: str) -> list[Any]:
 def _opening(nested: Nested) -> Mapping[str, Any] | None:
     fields = nested.fields
     about = {name: value for name, value in fields.items() if is_time_column(name)}
-    if message := nested.take(PATHS["opening_messages"], lambda found: _is_message(found) and keyed(found).get("body")):
+    if message := nested.take(
+        PATHS["opening_messages"], lambda found: _is_message(found) and keyed(found).get("body") and "author" in found
+    ):
         return about | {key: value for key, value in message.items() if key != "type"}
     is_ticket = nested.values(PATHS["customer_ids"])  # elsewhere, a description is no message
     if is_ticket and (text := nested.take(PATHS["opening_texts"], lambda found: isinstance(found, str) and found)):
@@ -140,10 +142,16 @@ def find_messages(record: Mapping[Any, Any], path: str | None = None) -> Nested:
                 nested.messages = _spoken(asked, "user") + (_spoken(text, "assistant") if text is not None else [])
                 break
     if is_list(nested.messages):
-        answer = nested.take(PATHS["answers"], lambda found: _is_message(found) or _is_messages(found))
+        listed = as_list(nested.messages, "'turns'", MAX_TURNS)
+        last = keyed(listed[-1]) if listed and isinstance(listed[-1], Mapping) else {}
+        is_due = last.get("role") in ("user", "tool")  # else a text under such a name is no reply
+        answer = nested.take(
+            PATHS["answers"],
+            lambda found: _is_message(found) or _is_messages(found) or (is_due and isinstance(found, str)),
+        )
         added = [] if answer is None else _spoken(answer, "assistant")
-        nested.messages = as_list(nested.messages, "'turns'", MAX_TURNS) + added
-        nested.opening = _opening(nested)
+        nested.messages = listed + (added if added != listed[-len(added) :] else [])
+        nested.opening = None if "role" in last else _opening(nested)
     return nested
 
 
@@ -167,6 +175,9 @@ def tickets_of_pages(records: Iterable[Record], path: str | None) -> Iterator[Re
         ):
             yield record
             continue
-        people = {name: page.fields[name] for name in PATHS["people"] if name in page.fields}
+        people = {str(each.get("id")): each for each in page.values(PATHS["people"]) if isinstance(each, Mapping)}
         for number, data in enumerate(tickets, 1):
-            yield Record(f"{record.where}, ticket {number}", number, people | data if isinstance(data, dict) else data)
+            if people and isinstance(data, dict):  # a page lists them once, for all its tickets
+                ids = {str(each) for path in PATHS["messages"] for each in at_path(data, f"{path}.author_id") or ()}
+                data = {"users": [people[each] for each in ids & people.keys()]} | data
+            yield Record(f"{record.where}, ticket {number}", number, data)

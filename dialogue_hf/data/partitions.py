@@ -4,6 +4,7 @@ import pickle
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .columns import ExportColumns
@@ -15,7 +16,7 @@ from .replies import read_replies
 from .storage import local_file
 from .tables import Row, Table, column_key
 from .ticket import Ticket
-from .tickets import tables_or_tickets
+from .tickets import read_source
 
 FILE_ROWS = 2**40  # a row's number in a partition is its file's place times this, plus its line
 ENTRIES_AT_ONCE = 2000
@@ -63,25 +64,32 @@ class PartitionReader:
 
     def _payloads(self, file: int) -> Iterator[tuple[int, Any]]:
         with local_file(name := self.files[file]) as path:
-            read = (
-                read_replies(path, self.options.encoding)
-                if self.is_ranking
-                else tables_or_tickets(path, self.options, True)
-            )
-            for position, found in enumerate(read):
-                if isinstance(found, Table):
-                    yield from self._rows(found, file)
-                else:
+            read: Iterator[Any] = read_source(path, self.options, partial(self._rows, file=file), allow_empty=True)
+            for position, found in enumerate(read_replies(path, self.options.encoding) if self.is_ranking else read):
+                if isinstance(found, Record):
                     found.position = position
-                    yield -1, self._named(found, path, name)
+                yield (-1, self._named(found, path, name)) if isinstance(found, Record) else found
 
     def entries(self, file: int) -> Iterator[dict[str, list[Any]]]:
         for batch in batched(self._payloads(file), ENTRIES_AT_ONCE):
             yield {"partition": [key for key, _ in batch], "payload": [pickle.dumps(value) for _, value in batch]}
 
+    def _check_same_columns(self, parts: Sequence[Any]) -> None:
+        files: dict[Any, str] = {}
+        for titles, _, rows in parts:
+            table = Table(self.files[rows[0].line // FILE_ROWS], list(map(column_key, titles)), iter(()), titles)
+            columns = ExportColumns.find(table, self.options)
+            files.setdefault(
+                tuple(table.header[at] for at in (columns.id, columns.texts[0]) if at is not None), table.name
+            )
+        if len(files) > 1:
+            found = " and ".join(f"{name} has {' and '.join(key)}" for key, name in list(files.items())[:2])
+            raise ValueError(f"The files name their columns differently: {found}. Give each kind a run of its own.")
+
     def tickets(self, payloads: Sequence[bytes]) -> Iterator[Ticket]:
         """Yield the tickets of one partition's rows, which are first put in the order of their files and lines."""
         parts = sorted(map(pickle.loads, payloads), key=lambda part: part[2][0].line)
+        self._check_same_columns(parts)
         titles = {key: title for titles, _, _ in parts[::-1] for key, title in zip(_keys(titles), titles, strict=True)}
         order = list(dict.fromkeys(key for each, _, _ in parts for key in _keys(each)))
 

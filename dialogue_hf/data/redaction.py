@@ -69,9 +69,14 @@ def _phone_spans(text: str) -> list[tuple[int, int]]:
     return sorted(found)
 
 
+def _apart(run: re.Match[str]) -> str:
+    """Cut a table of numbers, which is too long to be searched as one, after each that could be a phone number."""
+    return re.sub(r"(?<=\d{7})\s(?=\d{5})", ";", run[0]) if len(run[0]) > 3 * MOST_DIGITS else run[0]
+
+
 def _phones(text: str) -> Iterator[tuple[int, int]]:
     searched = _NO_PHONE.sub(lambda found: "#" * len(found[0]), text)
-    searched = re.sub(r"(?<=\d{7})[^\S\n](?=\d)|\n", ";", searched)  # so that a table of numbers is no one run
+    searched = _DIGIT_RUN.sub(_apart, searched.replace("\n", ";"))
     for run in _DIGIT_RUN.finditer(searched):
         # The matcher looks at what stands beside a number: a letter, a currency, a time's minutes or an extension.
         start, tail = max(0, run.start() - 1), _BESIDE.match(searched, run.end())

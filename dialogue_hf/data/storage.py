@@ -33,25 +33,31 @@ def _is_data(name: str) -> bool:
     return not is_hidden and name.lower().removesuffix(".gz").endswith(READ_SUFFIXES)
 
 
+def _check_finished(system: Any, folder: str, name: str) -> None:
+    if system.get_file_info(f"{folder}/{UNFINISHED}").is_file:
+        raise ValueError(f"The run that wrote {name} did not finish, so tickets are missing. Run it again.")
+
+
 def list_files(path: str) -> dict[str, int]:
     """Return the size of a file, or of each data file in a folder or a glob, by its name. Refuse an unfinished run."""
-    is_glob = re.search(r"[*?\[]", path) and not Path(path).exists()
-    root = re.sub(r"/?[^/]*[*?\[].*", "", path) if is_glob else path
-    system, inner = resolve(root or ".")
-    if (found := system.get_file_info(inner)).is_file:
-        return {path: found.size}
+    found = re.search(r"\?\w+=.*", path) if is_url(path) else None  # a store's options, such as its region
+    bare, query = (path[: found.start()], found[0]) if found else (path, "")
+    is_glob = re.search(r"[*?\[]", bare) and not Path(bare).exists()
+    root = re.sub(r"/?[^/]*[*?\[].*", "", bare) if is_glob else bare
+    system, inner = resolve((root or ".") + query)
+    if (info := system.get_file_info(inner)).is_file:
+        _check_finished(system, inner.rpartition("/")[0], path)
+        return {path: info.size}
     entries = system.get_file_info(fs.FileSelector(inner, recursive=True, allow_not_found=True))
     sizes = {each.path.removeprefix(inner).lstrip("/"): each.size for each in entries if each.is_file}
-    pattern, prefix = path[len(root) :].lstrip("/"), f"{root.rstrip('/')}/" * bool(root)
+    pattern, prefix = bare[len(root) :].lstrip("/"), f"{root.rstrip('/')}/" * bool(root)
     names = sorted(name for name in sizes if _is_data(name) and (not is_glob or _matches(name, pattern)))
-    if not names and UNFINISHED not in sizes:
+    marked = (name for name in sizes if name.endswith(UNFINISHED) and not is_glob)
+    for folder in {name.rpartition("/")[0] for name in (*names, *marked)}:
+        _check_finished(system, f"{inner}/{folder}".rstrip("/"), (prefix + folder).rstrip("/"))
+    if not names and FINISHED not in sizes:
         raise FileNotFoundError(f"{path} does not exist, or holds no Parquet, CSV or JSON file. Check the path.")
-    for folder in {name.rpartition("/")[0] for name in names} or {""}:
-        if f"{folder}/{UNFINISHED}".lstrip("/") in sizes:
-            raise ValueError(
-                f"The run that wrote {prefix}{folder} did not finish, so tickets are missing. Run it again."
-            )
-    return {prefix + name: sizes[name] for name in names}
+    return {prefix + name + query: sizes[name] for name in names}
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from dialogue_common.common_messages import MESSAGE_LISTS
 from dialogue_common.common_processing import MAX_TURNS, is_list
@@ -21,6 +21,7 @@ from .records import Record, Source, id_key, is_path, paths_of, read_records, so
 from .tables import EmptyTable, Table, column_key, is_table, no_header
 from .ticket import Ticket
 
+T = TypeVar("T")
 Reader = Callable[[Source], Iterator[Record]]
 
 
@@ -31,7 +32,13 @@ def read_tickets(
 
     `path` is a file, a list of files, or records in memory. `read` yields the records of one that is no table.
     """
-    tickets = chain.from_iterable(_read_one(source, options, allow_empty, read) for source in paths_of(path) or [path])
+
+    def read_table(table: Table) -> Iterator[Ticket]:
+        return ExportReader(table, options).tickets()
+
+    tickets = chain.from_iterable(
+        read_source(each, options, read_table, allow_empty, read) for each in paths_of(path) or [path]
+    )
     sources: dict[str, str] = {}
     repeated = 0
     for position, ticket in enumerate(tickets):
@@ -43,22 +50,21 @@ def read_tickets(
         logger.warning(f"{repeated:,} id(s) are in several files. Each file's rows count as a ticket of their own.")
 
 
-def _read_one(source: Source, options: TicketOptions, allow_empty: bool, read: Reader) -> Iterator[Ticket]:
-    for found in tables_or_tickets(source, options, allow_empty, read):
-        yield from ExportReader(found, options).tickets() if isinstance(found, Table) else [found]
-
-
-def tables_or_tickets(
-    source: Source, options: TicketOptions, allow_empty: bool, read: Reader = read_records
-) -> Iterator[Table | Ticket]:
-    """Yield one source's table, which is open until the next step, or else its tickets."""
+def read_source(
+    source: Source,
+    options: TicketOptions,
+    read_table: Callable[[Table], Iterator[T]],
+    allow_empty: bool = False,
+    read: Reader = read_records,
+) -> Iterator[T | Ticket]:
+    """Yield one source's tickets or, if it is a table, what `read_table` makes of it."""
     name, is_header = source_name(source), partial(is_export_header, options=options)
     if is_path(source) and is_table(source):
         if options.messages_path:
             raise ValueError(f"`messages_path=` is for JSON, and {name} is a table. Leave it out.")
         try:
             with open_any_table(source, options.encoding, is_header, REMEDY) as table:
-                yield table
+                yield from read_table(table)
         except EmptyTable:
             if not allow_empty:
                 raise
@@ -70,7 +76,7 @@ def tables_or_tickets(
         if _is_one_chat(table.header, rows):
             yield from read_chats(name, iter([Record(name, 0, [row.data for row in rows])]), options)
         elif is_header(table.header):
-            yield table
+            yield from read_table(table)
         else:
             raise no_header(name, table.header, REMEDY)
     elif first:

@@ -17,13 +17,13 @@ from .senders import IGNORE, Message, Senders, is_bot, is_system, make_turns, un
 COMMON_SENDERS = SIDES
 _DETAIL_WORDS = frozenset(CONVENTIONS["detail_words"])
 _DAY = r"(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|[A-Z][a-z]{2,8} \d{1,2},? \d{4}|\d{1,2} [A-Z][a-z]{2,8} \d{4})"
-_CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?:\s?[AaPp]\.?[Mm]\.?)?(?:Z| UTC| ?[+-]\d{2}:?\d{2})?"
+_CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?:\s?[AaPp]\.?\s?[Mm]\b\.?)?(?:Z| UTC| ?[+-]\d{2}:?\d{2})?"
 _TIME = rf"(?:{_DAY}[,T ]{{1,2}})?{_CLOCK}"
 _ELAPSED = r"(?:\d{1,3} ?(?:h|min|m|s)\s?){1,3}"
-_STAMP = rf"(?:[\[(] ?(?:[\w ,./-]{{0,30}}?{_CLOCK}|{_ELAPSED}) ?[\])]|{_TIME})"
+_STAMP = rf"(?:[\[(] ?(?:[\w ,./-]{{0,30}}?{_CLOCK}(?:, {_DAY})?|{_ELAPSED}) ?[\])]|{_TIME})"
 _NAME = r"(?:~\s?)?(?P<name>[^\W\d][^:：]{0,79}?|\+?\d[\d\s()\u2011-]{6,20})"
 _LINE = re.compile(
-    rf"(?:(?P<before>{_STAMP})\s*[-–|]?\s*)?(?:\*\*|\[(?=[^\]:]+\]:))?{_NAME}(?:(?<![\w\]]\])\](?=:))?"
+    rf"(?:(?P<before>{_STAMP})\s*+[-–|]?\s*+)?(?:\*\*|\[(?=[^\]:]+\]:))?{_NAME}(?:(?<![\w\]]\])\](?=:))?"
     rf"(?:(?: -)?\s*(?P<after>{_STAMP}))?(?:\*\*)?[:：](?!//)(?!(?<=\d:)\d)(?:\*\*)?(?P<text>.*)"
 )
 # A name and a time on a line of their own, as Slack, Discord and Teams show them.
@@ -32,7 +32,11 @@ _HEADINGS = [
     re.compile(rf"{_STAMP}\s*(?:[-–—|]\s*)?{_NAME}\s*"),
 ]
 _LONE_STAMP = re.compile(_STAMP)
-_STAMPED = re.compile(rf"(?P<before>{_STAMP})\s*(?P<dash>[-–|])?\s*(?P<text>.*)")
+_STAMPED = re.compile(rf"(?P<before>{_STAMP})\s*+[-–|]?\s*+(?P<text>.*)")
+# After a time, a name may begin with anything.
+_ANY_NAME = re.compile(
+    rf"(?P<before>(?>{_STAMP}))\s*+[-–|]?\s*+(?:~\s?)?(?P<name>(?:[^\s:]++ ?){{1,4}})(?P<after>):(?P<text> .*)"
+)
 _HEADER, _BANNER = (re.compile(CONVENTIONS[key], re.IGNORECASE) for key in ("header_lines", "banners"))
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _PARTICLES = {"de", "da", "van", "von", "der", "den", "la", "del", "bin", "al", "from", "at"}
@@ -102,8 +106,8 @@ def _prefix(match: re.Match[str], senders: Senders, repeats: int) -> Opening | N
     if match["before"] or senders.known(name, True):
         opens = True
     elif _is_detail(name):  # `Model:` is a sender only where it keeps answering
-        is_banner = is_system(name) and _BANNER.fullmatch(match["text"].strip(" .*"))
-        opens = bool(is_banner or ((senders.known(name) or is_system(name)) and repeats > 1))
+        is_sentence = is_system(name) and len(re.findall(r"\b[a-z]+\b", match["text"])) > 2  # unlike `System: macOS`
+        opens = is_sentence or (bool(senders.known(name)) and repeats > 1)
     else:
         opens = _is_sender(name, senders) or (not match["after"] and repeats > 1 and len(name.split()) <= 3)
     return Opening(name, match["text"].strip(), bool(match["before"] or match["after"])) if opens else None
@@ -111,14 +115,16 @@ def _prefix(match: re.Match[str], senders: Senders, repeats: int) -> Opening | N
 
 def _openings(lines: list[str], senders: Senders) -> list[Opening | None]:
     """Return what opens a message on each line. Once a chat shows times, a line without one opens none."""
-    matches = [_LINE.fullmatch(line) for line in lines]
+    matches = [_LINE.fullmatch(line) or _ANY_NAME.fullmatch(line) for line in lines]
     repeats = Counter(match["name"] for match in matches if match)
     found = [match and _prefix(match, senders, repeats[match["name"]]) for match in matches]
     headings = [_heading(line, following, senders) for line, following in pairwise([*lines, ""])]
     timed, headed = ([at for at, each in enumerate(kind) if each and each.is_timed] for kind in (found, headings))
-    untimed = sum(map(bool, found[: headed[0]])) if headed else 0
-    if len(headed) > len(timed) and (not untimed or len(headed) > sum(map(bool, found))):
+    spoken = [each for each in found[: headed[0] if headed else 0] if each and not _names_someone(each.text)]
+    if len(headed) > len(timed) and not spoken:
         found, timed = headings, headed
+    for at in range(timed[0] if timed else 0):
+        found[at] = None if _HEADER.fullmatch(lines[at]) else found[at]
     if len(timed) > 1 and not _is_mostly_untimed(found, timed):
         return [each if each and (each.is_timed or at < timed[0]) else None for at, each in enumerate(found)]
     if timed and not any(found[: timed[0]]):
@@ -147,14 +153,26 @@ def _is_header(line: str) -> bool:
     return bool(is_detail or _HEADER.fullmatch(line) or _BANNER.fullmatch(line.strip(" .*")))
 
 
-def _is_banner(line: str, opening: Opening | None, first_timed: str) -> bool:
-    """Whether a line has the chat's own kind of time and no sender, or is a notice under a sender's name."""
+def _form_of_time(line: str) -> tuple[str, str] | None:
+    """Return the punctuation of the time that opens a line, and the text after it."""
+    found = _STAMPED.match(line)
+    return (re.sub(r"[\w\s]", "", found["before"]), found["text"]) if found else None
+
+
+def _is_banner(typed: str, opening: Opening | None, form: str | None) -> bool:
+    """Whether a line is the program's notice: with the chat's form of time and no sender, or as WhatsApp marks it."""
     if opening:
-        return bool(_BANNER.fullmatch(opening.text.strip(" .*"))) and bool(re.search(": ?\u200e", line))
-    stamped, model = (_STAMPED.match(_DIRECTION_MARKS.sub("", each)) for each in (line, first_timed))
-    if not (stamped and model and re.sub(r"[\w\s]", "", stamped["before"]) == re.sub(r"[\w\s]", "", model["before"])):
-        return False
-    return bool(_BANNER.fullmatch(stamped["text"].strip(" .*")) or (stamped["dash"] and model["dash"]))
+        return bool(re.search(": ?\u200e", typed[:200]) and _BANNER.fullmatch(opening.text.strip(" .*")))
+    stamped = _form_of_time(_DIRECTION_MARKS.sub("", typed[:300]))
+    return bool(stamped and stamped[0] == form and _BANNER.fullmatch(stamped[1].strip(" .*")))
+
+
+def _has_header(lines: list[str], openings: list[Opening | None], start: int) -> bool:
+    """Whether all that stands above the first line with a time describes the chat, and nothing of it was said."""
+    above, names = [each for each in openings[:start] if each], {each.name for each in openings[start:] if each}
+    has_title = any(line.strip() and not each for line, each in zip(lines[:start], openings, strict=False))
+    is_evident = has_title or any(each.text in names or "@" in each.text for each in above)
+    return is_evident and all(_names_someone(each.text) for each in above)
 
 
 def split_transcript(text: str, senders: Senders) -> list[Pasted]:
@@ -164,27 +182,23 @@ def split_transcript(text: str, senders: Senders) -> list[Pasted]:
     lines = [_DIRECTION_MARKS.sub("", line[:200]) + line[200:] for line in typed]
     openings = _openings(lines, senders)
     start = next((at for at, each in enumerate(openings) if each and each.is_timed), None)
-    above = [each for each in openings[: start or 0] if each]
-    has_header = start is not None and all(_names_someone(each.text) for each in above)
-    has_header = has_header and (
-        len(above) != 1
-        or sum(bool(line.strip()) for line in lines[:start]) > 1
-        or any(each and each.name == above[0].text for each in openings)
-    )
+    header_end = start if start is not None and _has_header(lines, openings, start) else 0
+    form = None if start is None else (_form_of_time(lines[start]) or (None,))[0]
     pasted: list[Pasted] = []
     current: Pasted | None = None
-    for at, (line, opening) in enumerate(zip(lines, openings, strict=True)):
-        is_above = current is None and (at < (start or 0) if has_header else not opening and _is_header(line.strip()))
-        if not line.strip() or (current and not any(current.lines) and _LONE_STAMP.fullmatch(line.strip())):
+    for at, (line, opening) in enumerate(zip(map(str.strip, lines), openings, strict=True)):
+        if not line or (current and not any(current.lines) and _LONE_STAMP.fullmatch(line)):
             continue
-        if is_above or (start is not None and _is_banner(typed[at], opening, lines[start])):
-            pasted.append(Pasted(at + 1, "", [line.strip()], is_header=True))
+        is_above = at < header_end or (current is None and not opening and _is_header(line))
+        is_notice = opening and not opening.is_timed and is_system(opening.name) and not senders.known(opening.name)
+        if is_above or is_notice or (start is not None and _is_banner(typed[at], opening, form)):
+            pasted.append(Pasted(at + 1, "", [line], is_header=True))
         elif opening or current is None:
             pasted.append(
-                current := Pasted(at + 1, *((opening.name, [opening.text]) if opening else ("", [line.strip()])))
+                current := Pasted(at + 1, opening.name if opening else "", [opening.text if opening else line])
             )
         else:
-            current.lines.append(line.strip())
+            current.lines.append(line)
     return pasted
 
 

@@ -44,8 +44,10 @@ def _test(before: np.ndarray, after: np.ndarray, paired: bool, resamples: int, s
     if p < 1 and (size := len(before) + len(after)) <= MOST_TO_PERMUTE:
         options: dict[str, Any] = {"n_resamples": resamples, "batch": CELLS_PER_BATCH // size, "rng": seed}
         kind = "samples" if paired else "independent"
-        p = float(stats.permutation_test((before, after), _mean_gap, permutation_type=kind, **options).pvalue)
-    return interval, p
+        permuted = float(stats.permutation_test((before, after), _mean_gap, permutation_type=kind, **options).pvalue)
+        # Where no permutation comes near, the number of them would otherwise limit how sure a finding can be.
+        p = min(p, permuted) if permuted <= 2 / (resamples + 1) else permuted
+    return np.clip(interval, -1, 1).tolist(), p
 
 
 def difference(

@@ -31,6 +31,7 @@ def shares_against(ledger: Ledger, limits: dict[str, float]) -> list[dict[str, A
     """Return each limit with the tickets that reach 0.5, those that were judged, and whether it is `exceeded`."""
     rows = []
     for name, limit in limits.items():
+        name = next((each for each in ledger.checks if word(each) == word(name)), name)
         scores = ledger.values("risk") if name == "risk" else ledger.values(name, "check")
         if ledger.total > ledger.errors and np.isnan(scores).all():
             raise ValueError(f"`fail_above=` names {name!r}, which no ticket of this run has.")

@@ -69,14 +69,18 @@ def compare(
     """Return each run's mean and 95% interval on each measure, and a p-value for each pair. `options` are `score`'s.
 
     If the first source holds `analyze`'s lines, it is an older version and each run a newer one. The result is then
-    `{"worse", "comparisons"}`, and the options are `pair_by`, and for one source alone `by` and `baseline`.
+    `{"worse", "not_judged", "comparisons"}`, and the options are `pair_by`, or for one source `by` and `baseline`.
 
     A run may be a ranker, which then ranks the gold. Each of `groups` is one system, whose runs are its seeds.
     An item's score is then their mean.
     """
     gold = list(gold) if isinstance(gold, Iterator) else gold  # it is read twice
-    versions = {name: value for name in ("by", "pair_by", "baseline") if (value := options.pop(name, None)) is not None}
-    if versions or _holds_results(gold):
+    versions = {
+        name: value
+        for name in ("by", "pair_by", "baseline", "fail_if_worse")
+        if (value := options.pop(name, None)) not in (None, False)
+    }
+    if versions.keys() - {"fail_if_worse"} or _holds_results(gold):
         return compare_versions([gold, *runs], resamples=resamples, seed=seed, **versions)
     systems = [(str(run) if is_path(run) else f"run {number}", [run]) for number, run in enumerate(runs, 1)]
     systems += [(name, [seeds] if is_path(seeds) else list(seeds)) for name, seeds in (groups or {}).items()]
@@ -99,8 +103,8 @@ def compare(
 def _holds_results(source: Source) -> bool:
     """Whether the first record is a line of `analyze`, and no labelled record."""
     if is_path(source) and (str(source) == "-" or not Path(source).is_file()):
-        is_mutual = Path(source).is_dir() and not any(Path(source).glob("_*")) and not any(Path(source).glob("*.jsonl"))
-        return is_url(source) or (Path(source).is_dir() and not is_mutual) or "*" in str(source)
+        has_results = any(next(Path(source).glob(name), None) for name in ("_UNFINISHED", "*.jsonl", "*.parquet"))
+        return is_url(source) or has_results or "*" in str(source)
     with suppress(ValueError, StopIteration, OSError):
         first = next(read_records(next(iter(paths_of(source)), source))).data
         return (

@@ -1,6 +1,7 @@
 """Two sets of `analyze`'s lines compared: a new version of an agent against the old, or one group against another."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -11,14 +12,15 @@ from irrgn_hf.mutual import natural_key
 
 from ..data.conventions import word
 from ..data.records import Source, id_key, source_name
-from ..inference.ledger import TOPIC, Column, Ledger, groups_of
+from ..inference.ledger import TOPIC, Column, Ledger, different_judges, groups_of
 from ..inference.results import FOUND, Analysis
 from ..inference.saved_results import read_results
 from ..judges.built_in import RISK_CHECK
 from .differences import BETTER, OTHERS_LEVEL, RISK_LEVEL, WORSE, difference, give_verdicts
 
 MOST_LISTED, MOST_GROUPS = 10, 20
-BASELINES = ("old", "before", "baseline", "base", "control", "previous", "current", "main", "prod", "production")
+# Values that name the older version, the surest first.
+BASELINES = ("old", "before", "baseline", "previous", "control", "base", "stable", "prod", "production", "main")
 
 
 def _field(item: Analysis, name: str) -> str:
@@ -70,9 +72,9 @@ def _check_alike(sides: list[Side]) -> None:
     for side in sides:
         if not side.ledger.has_risk:
             raise ValueError(f"{side.name} has no line with a risk. Give what `analyze` wrote with its default model.")
-    if len(judges := {judge for side in sides for judge in side.ledger.judges}) > 1:
+    if judges := different_judges({judge for side in sides for judge in side.ledger.judges}):
         raise ValueError(
-            f"These lines are from different judges ({' and '.join(sorted(judges))}), whose scores cannot be compared. "
+            f"These lines are from different judges ({judges}), whose scores cannot be compared. "
             "Analyze all chats with the same model, and without `llm_limit=`."
         )
     for name, about in sides[0].ledger.checks.items():
@@ -155,7 +157,7 @@ def _compared(before: Side, after: Side, comparisons: int, resamples: int, seed:
     }
 
 
-def _split(source: Source, by: str, baseline: str | None, new_side: Any) -> tuple[list[Side], int]:
+def _split(source: Source, by: str, baseline: str | None, is_gate: bool, new_side: Any) -> tuple[list[Side], int]:
     """Return a side for each value of the field, the baseline first, and the number of chats that have none."""
     sides: dict[str, Side] = {}
     for item in read_results(source):
@@ -171,7 +173,11 @@ def _split(source: Source, by: str, baseline: str | None, new_side: Any) -> tupl
         raise ValueError(
             f"The values of {by!r} in {source_name(source)} are {list(sides)}, and a comparison needs {need}."
         )
-    order = sorted(sides, key=lambda name: (name != id_key(baseline), word(name) not in BASELINES, natural_key(name)))
+    ranks = {name: (*BASELINES, word(name)).index(word(name)) for name in sides}
+    order = sorted(sides, key=lambda name: (name != id_key(baseline), ranks[name], natural_key(name)))
+    is_numbered = len({re.sub(r"[0-9.]+|^[a-z]$", "", word(name)) for name in sides}) == 1 and max(map(len, sides)) < 30
+    if is_gate and baseline is None and not (is_numbered or word(order[0]) in BASELINES):
+        raise ValueError(f"Which of {order} is the older version? Name it with `baseline=`.")
     return [sides[name] for name in order], blank.ledger.total if blank else 0
 
 
@@ -182,13 +188,16 @@ def compare_versions(
     baseline: str | None = None,
     resamples: int = 10_000,
     seed: int = 0,
+    fail_if_worse: bool = False,
 ) -> dict[str, Any]:
-    """Return `{"worse", "comparisons"}`, where each later set of lines is compared with the first."""
+    """Return `{"worse", "not_judged", "comparisons"}`, where each later set of lines is compared with the first."""
     if (len(sources) > 1) == bool(by) or (baseline is not None and not by):
         raise ValueError("Give two sets of lines, the older first, or one with `by=FIELD` and any `baseline=`.")
     scenarios, blank = {"": 0}, 0
     if by:
-        sides, blank = _split(sources[0], by, baseline, lambda value: Side(f"{by} {value}", pair_by, scenarios))
+        sides, blank = _split(
+            sources[0], by, baseline, fail_if_worse, lambda value: Side(f"{by} {value}", pair_by, scenarios)
+        )
     else:
         names = list(map(source_name, sources))
         names = [f"{name} ({n})" if Counter(names)[name] > 1 else name for n, name in enumerate(names, 1)]
@@ -201,4 +210,8 @@ def compare_versions(
         raise _no_field(pair_by, "pair_by", sides)
     comparisons = [_compared(sides[0], side, len(sides) - 1, resamples, seed) for side in sides[1:]]
     comparisons[0]["notes"] += [f"{blank:,} chat(s) have no {by}, and are left out."] * bool(blank)
-    return {"worse": any(each["verdict"] == WORSE for each in comparisons), "comparisons": comparisons}
+    return {
+        "worse": any(each["verdict"] == WORSE for each in comparisons),
+        "not_judged": sum(side.ledger.errors for side in sides),
+        "comparisons": comparisons,
+    }

@@ -77,6 +77,8 @@ class Analyzer:
             "checks": _described(info.checks),
             "verdicts": info.verdicts,
         }
+        if any(each.fingerprint for each in self.judge.infos):
+            self.run["fingerprint"] = " ".join(each.fingerprint or ",".join(each.models) for each in self.judge.infos)
         self._takes_new_checks, self.finder = True, None
         if self.topics is not None and self.topics is not False:
             self.finder = TopicFinder(self.topics, self.runner, self.language, self.llm, self.redact)

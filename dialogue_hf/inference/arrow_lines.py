@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 Line = dict[str, Any]
@@ -41,7 +42,7 @@ RANKING_SCHEMA = pa.schema({
     "ranking": _entries(index=_WHOLE, text=_TEXT, score=_NUMBER, fit=_NUMBER, logit=_NUMBER, truncated=_FLAG),
 })  # fmt: skip
 _BY_NAME = ("checks", "quality", "fields", "probabilities")
-_NULL_IN_A_LINE = ("turn", "label", "fit")
+_NULL_IN_A_LINE = ("id", "turn", "label", "fit")
 
 
 def _listed(value: Any, key: str = "") -> Any:
@@ -65,7 +66,10 @@ def _named(value: Any, key: str = "") -> Any:
 
 def as_table(lines: Iterable[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:
     def row(line: Mapping[str, Any]) -> Line:
-        own = {"id": str(line["id"]), "id_is_number": not isinstance(line["id"], str)}
+        own = {
+            "id": None if line["id"] is None else str(line["id"]),
+            "id_is_number": isinstance(line["id"], int | float),
+        }
         rest = _listed({name: value for name, value in line.items() if name != "run"})
         return rest | own | ({"run": json.dumps(line["run"], ensure_ascii=False)} if "run" in line else {})
 
@@ -85,3 +89,9 @@ def as_line(row: Mapping[str, Any]) -> Line:
 
 def as_lines(table: Any) -> Iterator[Line]:
     return map(as_line, table.to_pylist())
+
+
+def as_arrow(batch: Any) -> Any:
+    if isinstance(batch, pd.DataFrame):
+        return pa.Table.from_pandas(batch, preserve_index=False)
+    return pa.table({name: list(batch[name]) for name in batch}) if isinstance(batch, Mapping) else batch

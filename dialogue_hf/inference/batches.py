@@ -16,7 +16,7 @@ from ..data.ticket import read_turns
 from ..data.tickets import read_tickets
 from ..notices import capturing_notices
 from .analysis import prepare
-from .arrow_lines import ANALYSIS_SCHEMA, RANKING_SCHEMA, Line, as_table
+from .arrow_lines import ANALYSIS_SCHEMA, RANKING_SCHEMA, Line, as_arrow, as_table
 from .loading import Model
 from .ranking import Reranker, ranked_records, take_rank_options
 from .runner import Runner
@@ -26,12 +26,6 @@ from .runner import Runner
 def _loaded(build: Callable[..., Any], pickled_options: bytes) -> Any:
     """Load a model once in each process, though an engine may unpickle the callable for each task."""
     return build(**pickle.loads(pickled_options))
-
-
-def _as_arrow(batch: Any) -> Any:
-    if isinstance(batch, pd.DataFrame):
-        return pa.Table.from_pandas(batch, preserve_index=False)
-    return pa.table({name: list(batch[name]) for name in batch}) if isinstance(batch, Mapping) else batch
 
 
 class BatchCallable:
@@ -87,9 +81,14 @@ class BatchCallable:
     def __call__(self, batch: Any) -> Any:
         if isinstance(batch, Iterator):
             return map(self, batch)
-        rows = _as_arrow(batch).to_pylist()
+        rows = as_arrow(batch).to_pylist()
         with capturing_notices(silently=True):  # they would repeat for each batch
-            table = as_table(self.results(list(self.read(rows)) if rows else []), self.schema)
+            lines = self.results(records := list(self.read(rows)) if rows else [])
+        # A record's place in a batch would be no id for it.
+        table = as_table(
+            (line | {"id": None} if each.own_id is None else line for each, line in zip(records, lines, strict=True)),
+            self.schema,
+        )
         if isinstance(batch, pa.RecordBatch):
             return pa.record_batch([column.combine_chunks() for column in table.columns], schema=self.schema)
         if isinstance(batch, pd.DataFrame):

@@ -4,7 +4,7 @@ import datetime
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from math import nan
 from typing import Any
@@ -13,16 +13,16 @@ import numpy as np
 
 from dialogue_common.common_messages import SIDES, sender_key
 
-from ..data.conventions import word
+from ..data.conventions import is_time_column, word
 from ..judges.built_in import CHECKS, POLICY_CHECK
-from ..judges.exact import EXACT_CHECKS
+from ..judges.exact import EXACT_CHECKS, exact_results, unanswered_question
 from .results import FOUND, Analysis, span_of
 
 MAX_GROUPS = 500  # a column with more values is no grouping
 TOPIC = "Topic"
 EXACT_NAMES = [check.name for check in EXACT_CHECKS]
 BAD_NEWS = [check.name for check in (*CHECKS, POLICY_CHECK, *EXACT_CHECKS)]  # also those that leave the risk alone
-_TIME_STAMP = re.compile(r".{0,30}\d:\d\d.*|1[0-9]{9}([0-9]{3}|\.[0-9]+)?")
+_TIME_STAMP = re.compile(r"(.{4,30}[ T])?[0-9]{1,2}:[0-5][0-9](?![0-9A-Ya-y]).{0,25}")
 
 
 def trusts_quality(item: Analysis) -> bool:
@@ -61,6 +61,28 @@ def groups_of(item: Analysis) -> dict[str, str]:
     return fields
 
 
+def _is_time_stamp(name: str, value: str) -> bool:
+    is_epoch = len(value) > 9 and value[:10].isdigit() and (is_time_column(word(name)) or word(name).endswith("_at"))
+    return name != TOPIC and (is_epoch or bool(_TIME_STAMP.fullmatch(value[:100])))
+
+
+def with_exact_checks(item: Analysis) -> dict[str, dict[str, Any]]:
+    """Return the ticket's checks. One that called no tool was not given the exact ones, and its turns settle them."""
+    if item.error or EXACT_NAMES[0] in (item.checks or ()):
+        return item.checks or {}
+    turns = [(turn["sender"], " ".join(turn["utterances"])) for turn in item.turns]
+    return exact_results(None, None, unanswered_question(turns)) | (item.checks or {})
+
+
+def different_judges(judges: Collection[tuple[str, str | None]]) -> str:
+    """Name the judges if they are not all one: by their fingerprints where all have one, and else by their names."""
+    by_fingerprint = all(fingerprint for _, fingerprint in judges)
+    if len({judge[by_fingerprint] for judge in judges}) < 2:
+        return ""
+    names = sorted({name for name, _ in judges})
+    return " and ".join(names) if len(names) > 1 else f"two models that are both called {names[0]}"
+
+
 class Column:
     """Each ticket's value, as its place among the column's values. The first of those is the blank."""
 
@@ -80,7 +102,7 @@ class Ledger:
         self.run: dict[str, Any] = {}
         self.checks: dict[str, dict[str, Any]] = {}  # what the runs say of each
         self.spans: dict[str, tuple[int, int]] = {}  # of each criterion
-        self.languages, self.labels, self.judges = Counter[str](), Counter[str](), Counter[str]()
+        self.languages, self.labels, self.judges = Counter[str](), Counter[str](), set[tuple[str, str | None]]()
         self.topic_stamps: set[str] = set()
         self.sources: dict[str, None] = {}
         self.days, self.columns = Column(), defaultdict[str, Column](Column)
@@ -102,11 +124,12 @@ class Ledger:
         self.spans = self.spans or {name: span_of(rated) for name, rated in (item.quality or {}).items()}
         self.languages.update([item.language] if item.language else [])
         self.labels.update(turn["label"] for turn in item.nuggets or () if turn["label"])
-        self.judges[item.judge or ", ".join(item.run.get("models", ()))] += 1
+        names = ", ".join(item.run.get("models", ()))
+        self.judges.add((item.judge, None) if item.judge else (names, item.run.get("fingerprint")))
         self.topic_stamps.update([item.run["topics"]] if "topics" in item.run else [])
         own = {"risk": item.risk, "look": needs_a_look(item), "severity": severity(item), "turns": len(item.turns)}
         numbers = {("own", name): value for name, value in own.items()}
-        numbers |= {("check", name): found["score"] for name, found in (item.checks or {}).items()}
+        numbers |= {("check", name): found["score"] for name, found in with_exact_checks(item).items()}
         numbers |= {("quality", name): rated["expected"] for name, rated in (item.quality or {}).items()}
         for key, value in numbers.items():
             column = self._numbers[key]
@@ -117,7 +140,7 @@ class Ledger:
         for name, value in groups_of(item).items():
             if name not in self._ungrouped:
                 column = self.columns[name]
-                is_stamp = value not in column.places and name != TOPIC and _TIME_STAMP.fullmatch(value[:100])
+                is_stamp = value not in column.places and _is_time_stamp(name, value)
                 column.add(ticket, value)
                 if is_stamp or len(column.places) > MAX_GROUPS + 1:
                     self._ungrouped.add(name)
@@ -126,10 +149,7 @@ class Ledger:
     def values(self, name: str, kind: str = "own") -> np.ndarray:
         """Return each ticket's `risk`, `look`, `severity` or `turns`, or a `check` or a `quality`. NaN is unknown."""
         known = np.array(self._numbers.get((kind, name), ()))
-        values = np.pad(known, (0, self.total - len(known)), constant_values=nan)
-        if kind == "check" and name in EXACT_NAMES:  # a run that called no tool had no trouble with one
-            values[np.isnan(values) & ~np.isnan(self.values("look"))] = 0
-        return values
+        return np.pad(known, (0, self.total - len(known)), constant_values=nan)
 
     def is_bad_news(self, check: str) -> bool:
         return self.checks[check].get("risk", 1) > 0 or check in BAD_NEWS

@@ -78,7 +78,7 @@ def run_on_ray(task: str, source: Source, folder: Any, ray: str, format: str | N
             with system.open_input_stream(each.path) as stream:
                 for line in stream.read().decode().splitlines():
                     logger.info(f"Skipped {line}")
-    if not counts["written"]:
+    if not counts["written"] and (counts["skipped"] or not options.get("allow_empty")):
         raise ValueError(f"{', '.join(paths_of(source))} holds no usable records, so {folder} is marked as unfinished.")
     system.open_output_stream(f"{inner}/{FINISHED}").close()
     system.delete_file(f"{inner}/{UNFINISHED}")

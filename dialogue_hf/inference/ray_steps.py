@@ -149,6 +149,8 @@ def _run(reader: PartitionReader, work: BatchCallable, sink: FolderSink) -> Coun
     context.enable_progress_bars = sys.stderr.isatty()
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     records, resources = _records(reader), ray.cluster_resources()
+    if not records.count():
+        return Counter()
     gpus = int(resources.get("GPU", 0)) * (work.options.get("device") != "cpu")
     size = RECORDS_AT_ONCE_ON_A_GPU if gpus else RECORDS_AT_ONCE
     actors = max(1, min(gpus or int(resources.get("CPU", 1)), -(-records.count() // size)))

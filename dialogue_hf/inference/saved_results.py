@@ -7,13 +7,15 @@ from typing import Any
 
 from ..data.records import Record, Source, paths_of, read_records
 from ..data.storage import is_url, list_files, local_file
-from .arrow_lines import as_line
+from .arrow_lines import as_arrow, as_line
 from .results import Analysis
 
 
 def result_files(source: Source) -> list[str]:
     def is_stream(path: str) -> bool:
-        return path == "-" or (not is_url(path) and Path(path).exists() and not Path(path).is_dir())
+        return path == "-" or (
+            not is_url(path) and Path(path).exists() and not (Path(path).is_dir() or Path(path).is_file())
+        )
 
     return [file for path in paths_of(source) for file in ([path] if is_stream(path) else list_files(path))]
 
@@ -24,7 +26,8 @@ def _analysis(line: Any) -> Analysis:
 
 def read_results(source: Source) -> Iterator[Analysis]:
     if not paths_of(source):
-        yield from map(_analysis, source.to_pylist() if hasattr(source, "to_pylist") else source)
+        is_table = hasattr(source, "columns") or isinstance(source, Mapping)
+        yield from map(_analysis, as_arrow(source).to_pylist() if is_table else source)
     for name in result_files(source):
         with local_file(name) as path:
             records: Iterator[Record] = read_records(path)

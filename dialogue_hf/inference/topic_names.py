@@ -16,11 +16,11 @@ PROBLEM_TURNS, PROBLEM_CHARACTERS = 3, 600
 WORDS_IN_A_NAME, TEXTS_FOR_A_NAME, LONGEST_NAME = 3, 12, 60
 # A sentence that states no problem. Some logs give the helpdesk's automatic greeting to the customer.
 _PLEASANTRIES = (
-    r"(?:hi|hello|hey|dear|hallo|hola|olá|oi|bonjour|你好|您好|good (?:morning|afternoon|evening|day))\b(?:,? \S+)?",
-    r"ok(?:ay)?|yes|no|thanks|thank you|how are you(?: \w+)?|how (?:can|may) (?:i|we) (?:help|assist).*",
-    r"(?:\S+ )?(?:thanks|thank you) for (?:contacting|reaching|waiting).*",
+    r"(?:hi|hello|hey|dear|hallo|hola|olá|oi|bonjour|good (?:morning|afternoon|evening|day))\b(?:,? [a-zÀ-ž-]+)?",
+    r"你好|您好|ok(?:ay)?|yes|no|thanks|thank you|how are you(?: \w+)?|how (?:can|may) (?:i|we) (?:help|assist).*",
+    r"(?:\S+ )?(?:thanks|thank you) for (?:contacting|reaching|waiting)[^,]{0,40}(?:, my name is \S+)?",
     r"(?:(?:hi|hello),? )?(?:my name is \S+(?: \S+)?|(?:this is|it's|i'm|i am) (?-i:[A-Z])\S+)",
-    r".{0,60}\byour (?:first |full )?name\b.{0,20}\?|\S+@\S+|(?-i:[A-Z]+[-_][A-Z]+)",
+    r".{0,60}\byour (?:first |full )?name\b.{0,20}\?|[!-~]+@[!-~]+|(?-i:[A-Z]+[-_][A-Z]+)",
 )
 _PLEASANTRY = re.compile(rf"(?:{'|'.join(_PLEASANTRIES)})\W*", re.IGNORECASE)
 # Words that are in every kind of complaint, besides scikit-learn's stop words.
@@ -40,7 +40,9 @@ def problem_text(turns: Iterable[tuple[str, str]]) -> str:
     kept: list[str] = []
     for side, text in turns:
         sentences = (
-            re.split(r"(?<=[.!?。！？])\s+|\n+", text[: 2 * PROBLEM_CHARACTERS].strip()) if side == "customer" else []
+            re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n+", text[: 2 * PROBLEM_CHARACTERS].strip())
+            if side == "customer"
+            else []
         )
         if stated := " ".join(each for each in sentences if each and not _PLEASANTRY.fullmatch(each)):
             kept.append(stated)
@@ -52,7 +54,7 @@ def problem_text(turns: Iterable[tuple[str, str]]) -> str:
 def _terms(text: str, stop_words: set[str]) -> list[str]:
     """Return words and their pairs, without numbers, addresses and placeholders such as NAME-F. Han goes by pairs."""
     text = (
-        re.sub(r"\S*[@\d]\S*|https?:\S+|\[\w+\]|\b[A-Z]+[-_][A-Z]+\b|\b[A-Z]{11,}\b", ".", text)
+        re.sub(r"[!-~]*[@\d][!-~]*|https?:\S+|\[\w+\]|\b[A-Z]+[-_][A-Z]+\b|\b[A-Z]{11,}\b", ".", text)
         .casefold()
         .replace("’", "'")
     )

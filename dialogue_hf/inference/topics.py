@@ -47,11 +47,12 @@ class Topics:
     names: list[str]
     centres: np.ndarray  # (topics, width)
     origin: np.ndarray  # what all tickets share, which is taken from each one's vector
+    described: Sequence[str] = ()  # a user's own lines, where the centres are theirs
 
     @property
     def stamp(self) -> str:
         """Runs with the same stamp have the same topics."""
-        given = [self.encoder, self.names] + [self.centres.round(4).tolist()] * bool(self.origin.any())
+        given = [self.encoder, self.names, self.described or self.centres.round(4).tolist()]
         return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:12]
 
     def cosines(self, vectors: np.ndarray) -> np.ndarray:
@@ -133,7 +134,7 @@ class TopicFinder:
         )
         if own:
             centres = self._vectors(own)
-            self.topics = Topics(self.encoder, [line.partition(": ")[0] for line in own], centres, 0 * centres[0])
+            self.topics = Topics(self.encoder, [line.partition(": ")[0] for line in own], centres, 0 * centres[0], own)
 
     def _vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Return unit vectors, and zeros for an empty text."""

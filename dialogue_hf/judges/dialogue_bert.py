@@ -1,11 +1,13 @@
 """A Dialogue-BERT pipeline as a judge."""
 
+import hashlib
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 
 from dialogue_common.common_pipeline import DialoguePipeline
@@ -21,6 +23,14 @@ def _card_language(folder: str) -> str | None:
     with suppress(OSError, ValueError, LookupError, TypeError, yaml.YAMLError):
         return str(yaml.safe_load(Path(folder, "README.md").read_text(encoding="utf-8").split("---")[1])["language"])
     return None
+
+
+def _fingerprint(model: Any) -> str | None:
+    """Hash the head, which any training changes. An ONNX export shows none."""
+    if not isinstance(head := getattr(model, "head", None), torch.nn.Module):
+        return None
+    weights = torch.cat([weight.detach().flatten().float().cpu() for weight in head.parameters()])
+    return hashlib.sha256(weights.numpy().tobytes()).hexdigest()[:12]
 
 
 def _remove_temperature(judgement: Any, temperature: float) -> None:
@@ -49,7 +59,9 @@ class DialogueBertJudge:
         self.temperature = 1.0 if keep_temperature else config.temperature
         verdicts = {self.result_key: config.verdict} if config.verdict else {}
         checks = getattr(config, "predicted_checks", [])
-        self.info = JudgeInfo([name], checks, _card_language(name), verdicts, config)
+        self.info = JudgeInfo(
+            [name], checks, _card_language(name), verdicts, config, fingerprint=_fingerprint(pipe.model)
+        )
 
     def _results(self, tickets: Sequence[Ticket]) -> list[tuple[Any, bool]]:
         """Return the pipeline's result for each ticket, and whether any of its text was cut."""

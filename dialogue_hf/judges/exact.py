@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from dialogue_bert_hf.checks import Check
 
@@ -20,8 +21,10 @@ EXACT_CHECKS = [
 ]
 
 
-def _found(turn: int | None) -> CheckResult:
-    return {"score": float(turn is not None), "turn": turn}
+def exact_results(*turns: int | None) -> dict[str, Any]:
+    """Return the checks' results, from the turn in which each is found."""
+    pairs = zip(EXACT_CHECKS, turns, strict=True)
+    return {check.name: {"score": float(turn is not None), "turn": turn} for check, turn in pairs}
 
 
 def _first_repeat(ticket: Ticket) -> int | None:
@@ -34,21 +37,21 @@ def _first_repeat(ticket: Ticket) -> int | None:
     return None
 
 
+def unanswered_question(turns: Sequence[tuple[str, str]]) -> int | None:
+    """Return the last turn if it is the customer's and a reply was due. None is after a goodbye."""
+    asks = bool(turns) and turns[-1][0] == "customer" and turns[-1][1].rstrip().endswith(("?", "？"))
+    return len(turns) - 1 if asks or {sender for sender, _ in turns} == {"customer"} else None
+
+
 def _unanswered(ticket: Ticket) -> int | None:
-    """Return the last turn if a reply was due after it. None is after a customer's goodbye."""
-    turns = ticket.turns
-    sender, text = turns[last := len(turns) - 1]
-    if any(step.get("after") for step in ticket.steps.get(last, ())):
-        return last
-    if sender == "helpdesk":
-        return None if text.strip() else last
-    return last if text.rstrip().endswith(("?", "？")) or all(turn.sender == "customer" for turn in turns) else None
+    sender, text = ticket.turns[last := len(ticket.turns) - 1]
+    ends_on_a_step = any(step.get("after") for step in ticket.steps.get(last, ()))
+    return last if ends_on_a_step or (sender == "helpdesk" and not text.strip()) else unanswered_question(ticket.turns)
 
 
 def exact_checks(ticket: Ticket) -> dict[str, CheckResult]:
     error = next((turn for turn, steps in ticket.steps.items() if any(step.get("error") for step in steps)), None)
-    turns = (error, _first_repeat(ticket), _unanswered(ticket))
-    return {check.name: _found(turn) for check, turn in zip(EXACT_CHECKS, turns, strict=True)}
+    return exact_results(error, _first_repeat(ticket), _unanswered(ticket))
 
 
 class ExactJudge:

@@ -56,6 +56,7 @@ class JudgeInfo:
     config: Any = None  # a model's, which has its labels and scales
     batch_size: int = 64
     is_remote: bool = False  # it sends tickets away, and keeps its own answers for resuming
+    fingerprint: str | None = None  # of its weights, which tells two models of one name apart
 
 
 def info_of(judge: object) -> JudgeInfo:

@@ -7,10 +7,10 @@ function readSearch() {
     term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/['’‘`´ʼ]/g, "['’‘`´ʼ]").replace(/\s+/g, "\\s+"));
 }
 
-// The file's name is no part of a ticket.
+// The names of its file and its topic are no part of a ticket.
 const textsOf = ticket => [
   ...ticket.turns.flatMap(turn => [turn.text, ...(turn.steps ?? []).map(step => `${step.name} ${step.text}`)]),
-  ...Object.entries(ticket.groups).filter(([name]) => name !== "File").map(([, value]) => value),
+  ...Object.entries(ticket.groups).filter(([name]) => name !== "File" && name !== data.topic).map(([, value]) => value),
 ];
 
 function searched(some) {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.steps import Step
-from ..inference.ledger import groups_of, needs_a_look, severity
+from ..inference.ledger import groups_of, needs_a_look, severity, with_exact_checks
 from ..inference.results import FOUND, Analysis
 from ..inference.topic_names import problem_text, term_table
 
@@ -68,7 +68,8 @@ def _encoded(item: Analysis, place: int) -> bytes:
         "look": needs_a_look(item),
         "risk": item.risk,
         "checks": {
-            name: [each["score"], each.get("turn"), each.get("reason")] for name, each in (item.checks or {}).items()
+            name: [each["score"], each.get("turn"), each.get("reason")]
+            for name, each in with_exact_checks(item).items()
         },
         "error": item.error,
         "judge": item.judge,

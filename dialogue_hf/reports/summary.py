@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ..inference.ledger import MAX_GROUPS, TOPIC, Ledger, week_of
+from ..inference.ledger import MAX_GROUPS, TOPIC, Ledger, different_judges, week_of
 from ..inference.results import Analysis
 from ..notices import respell
 
@@ -41,9 +41,9 @@ def groupings(ledger: Ledger) -> list[dict[str, Any]]:
     return sorted(found, key=lambda each: not any(word in each["name"].lower() for word in ("agent", "assignee")))
 
 
-def rate(count: int, total: int) -> dict[str, float]:
-    """Return a share with Wilson's 95% interval."""
-    low, high = stats.binomtest(count, total).proportion_ci(method="wilson")
+def rate(count: int, total: int, level: float = 0.95) -> dict[str, float]:
+    """Return a share with Wilson's interval."""
+    low, high = stats.binomtest(count, total).proportion_ci(level, method="wilson")
     return {"count": count, "total": total, "share": count / total, "low": float(low), "high": float(high)}
 
 
@@ -65,11 +65,11 @@ def trend(analyses: Ledger | Iterable[Analysis]) -> dict[str, Any] | None:
     return {"unit": periods[0], "names": periods[1], "rows": list(map(_change, before, latest))}
 
 
-def _change(*counts: tuple[int, int]) -> dict[str, Any] | None:
-    """Return the difference of two shares with Newcombe's 95% interval, unless either is of no tickets."""
+def _change(*counts: tuple[int, int], level: float = 0.95) -> dict[str, Any] | None:
+    """Return the difference of two shares with Newcombe's interval, unless either is of no tickets."""
     if not all(total for _, total in counts):
         return None
-    before, latest = (rate(*each) for each in counts)
+    before, latest = (rate(*each, level) for each in counts)
     gap = latest["share"] - before["share"]
     low = gap - np.hypot(latest["share"] - latest["low"], before["high"] - before["share"])
     high = gap + np.hypot(latest["high"] - latest["share"], before["share"] - before["low"])
@@ -84,7 +84,8 @@ def topic_rows(ledger: Ledger) -> list[dict[str, Any]]:
     failures, rows = np.nan_to_num(ledger.values("risk" if ledger.has_risk else "look")), []
     for name, code in ledger.columns[TOPIC].places.items():
         if count := int((members := codes == code).sum()):
-            change = periods and _change(*((int((members & each).sum()), int(each.sum())) for each in periods[2]))
+            counts = [(int((members & each).sum()), int(each.sum())) for each in periods[2]] if periods else []
+            change = counts and _change(*counts, level=1 - 0.05 / len(ledger.columns[TOPIC].places))  # Bonferroni
             rows.append({"name": name, "count": count, "failures": failures[members].sum(), "change": change})
     return sorted(rows, key=lambda row: (not row["name"], -row["failures"]))
 
@@ -97,6 +98,8 @@ def warnings_about(analyses: Ledger | Iterable[Analysis]) -> list[str]:
     if ledger.errors:
         counts = f"{ledger.errors:,} of {ledger.total:,} tickets"
         found.append(f"{counts} were not judged, and count in no finding. {ledger.first_error}")
+    if len(ledger.run.get("models", ())) < 2 and (judges := different_judges(ledger.judges)):
+        found.append(f"These tickets are from different judges ({judges}), so a change may be the judge's.")
     if len(ledger.topic_stamps) > 1:
         found.append(respell("These runs found their own topics, which do not match. Give all one `topics=FILE`."))
     expected = (run.get("language") or "").replace("_", "-").split("-")[0].lower()

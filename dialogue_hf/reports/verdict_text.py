@@ -108,5 +108,6 @@ def gate_text(rows: Sequence[dict[str, Any]], not_judged: int) -> str:
         counts, result = f"{row['found']:,} of {row['judged']:,}", "above" if row["exceeded"] else "within"
         table.append([row["name"], counts, *shares, f"{row['limit']:.1%}", result])
     headline = f"Above the limit: {_as_markdown(over)}" if over else "All shares are within their limits"
+    headline = "No ticket was judged" if not_judged and not any(row["judged"] for row in rows) else headline
     note = [f"{not_judged:,} ticket(s) were not judged, and are in no share.", ""] * bool(not_judged)
     return "\n".join([f"### {headline}", "", *_table(table, True), *note])

@@ -33,6 +33,8 @@ from ..inference.results import Analysis
 from ..inference.runner import Runner
 from ..inference.saved_results import read_results, result_files
 from ..inference.suggestions import ReplyBank, own_bank, suggestions
+from ..judges.built_in import CHECKS, POLICY_CHECK
+from ..judges.check_files import read_checks
 from ..notices import capturing_notices, logger
 from ..output import check_not_an_input, open_output
 from .formats import BINARY_FORMATS, writer_for
@@ -59,7 +61,7 @@ def _answer_cache(source: Source, output: Any) -> Path:
 @dataclass
 class Outcome:
     not_judged: int
-    is_above_a_limit: bool = False
+    gate_fired: bool = False
 
 
 def _tell_about(ledger: Ledger) -> None:
@@ -144,7 +146,8 @@ def write_analysis_on_ray(
     source: Source, folder: Any, fail_above: Sequence[str] | None = None, **options: Any
 ) -> Outcome:
     """As `write_analysis`, to a folder. `options` are those of `run_on_ray`."""
-    limits = read_limits(fail_above or (), None)
+    known = [check.name for check in (*CHECKS, POLICY_CHECK, *read_checks(options.get("checks") or []))]
+    limits = read_limits(fail_above or (), None if options.get("models") else known)  # a model may have others
     not_judged = run_on_ray("analyze", source, folder, **options)
     return Outcome(not_judged, bool(limits) and _gate(Ledger(read_results(folder)), limits, sys.stdout))
 
@@ -196,17 +199,20 @@ def write_comparison(
     json: bool = False,
     fail_if_worse: bool = False,
     **options: Any,
-) -> bool:
-    """Return whether the gate fired. A group is a name, and then the runs of its seeds."""
+) -> Outcome:
+    """A group is a name, and then the runs of its seeds."""
     groups = {name: seeds for name, *seeds in group or ()}
     if len(groups) < len(group or ()):
         raise ValueError("Two groups have the same name. Give each its own, before its runs.")
     with open_output(path, inputs=[gold, *runs, *(run for seeds in groups.values() for run in seeds)]) as stream:
-        result, kind = compare(gold, *runs, groups=groups, **options), "json" if json else format
+        result, kind = (
+            compare(gold, *runs, groups=groups, fail_if_worse=fail_if_worse, **options),
+            "json" if json else format,
+        )
         if fail_if_worse and "worse" not in result:
             raise ValueError(f"`fail_if_worse=True` is for two sets of `analyze`'s lines, and {gold} is none.")
         if "worse" in result and kind != "json":
             stream.write(versions_text(result, markdown=fail_if_worse or kind != "text"))
         else:
             stream.write(comparison_text(result, kind))
-    return fail_if_worse and result["worse"]
+    return Outcome(result["not_judged"], result["worse"]) if fail_if_worse else Outcome(0)

@@ -47,7 +47,8 @@ def test_each_kind_of_batch_gives_analyzes_lines(tiny_support):
     assert (table.schema, list(as_lines(table))) == (judge.schema, expected)
     assert len(pickle.dumps(judge)) < 2000
     assert next(judge(iter(given.to_batches()))).schema == judge.schema
-    assert judge(pd.DataFrame(CHATS))["risk"].tolist() == approx(table["risk"].to_pylist())
+    assert [item.to_line() for item in read_results(judge(pd.DataFrame(CHATS)))] == expected
+    assert judge(given.drop_columns("id"))["id"].to_pylist() == [None] * 5
     features, data = datasets.Features.from_arrow_schema(judge.schema), datasets.Dataset.from_list(CHATS)
     mapped = data.map(judge, batched=True, batch_size=2, remove_columns=data.column_names, features=features)
     assert [item.to_line() for item in read_results(mapped)] == expected
@@ -68,7 +69,7 @@ def test_a_report_reads_parquet_and_refuses_an_unfinished_folder(cli, tiny_suppo
     assert [item.to_line() for item in read_results(folder)] == lines
     assert "of 10 tickets" in cli("report", folder, write_lines(tmp_path / "b.jsonl", lines)).out
     (folder / "_UNFINISHED").touch()
-    for source in (folder, folder / "*.parquet"):
+    for source in (folder, folder / "*.parquet", folder / "a.parquet", tmp_path):
         assert "did not finish" in cli("report", source, status=1).err
 
 

@@ -236,3 +236,64 @@ def test_a_pasted_log_is_redacted_quickly():
     start = time.process_time()
     assert redact("\n".join([*lines, "call (415) 555-2671"])).endswith("call [phone]")
     assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"customer_id": 3, "articles": [{"sender": "Customer", "sender_id": 2, "body": "hi"}, {"sender": "Agent", "sender_id": 1, "body": "yes"}]},
+        {"events": [{"event": "user", "text": "hi"}, {"event": "slot", "value": True}, {"event": "bot", "text": "yes"}]},
+        {"messages": [USER, {"sender": "agent", "text": "no", "visibility": "agents"}, REPLY]},
+        {"messages": [USER, REPLY], "response": REPLY},
+        {"messages": [USER], "response": "yes"},
+        {"body": {"messages": [USER]}, "response": {"body": {"choices": [{"message": REPLY}]}}},
+        {"customer_id": 7, "description": "A test case", "source": {"body": "An article"}, "messages": [USER, REPLY]},
+        {"messages": [{**USER, "event": "message"}, {"type": "ai", "name": "user", "content": "yes"}]},
+        {"contents": [{"parts": [{"text": "hi"}]}, {"role": "model", "parts": [{"text": "yes"}]}]},
+        {"tickets": [{"comments": COMMENTS}], "users": [{"id": 1, "role": "end-user"}, {"id": 2, "role": "admin"}]},
+    ],
+)  # fmt: skip
+def test_fields_that_could_mislead(record):
+    assert turns([record]) == CHAT
+
+
+def test_an_opening_that_the_agent_repeats_stays_and_a_collaborator_is_asked_about():
+    assert turns([FRESHDESK | {"description_text": "yes"}]) == [("customer", "yes"), CHAT[1]]
+    with pytest.raises(ValueError, match="unknown sender '2'"):
+        turns([{"requester_id": 1, "collaborator_ids": [2], "comments": COMMENTS}])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1/5/24, 10:01 - 🌸Kim: hi\n2/4/24, 09:00 - charged twice\n1/5/24, 10:02 - Ola: yes", "hi 2/4/24, 09:00 - charged twice"),
+        ("Customer: Refund\n[10:01] Ola: yes\n[10:02] Ola: yes", "Refund"),
+        ("Customer: hi\nSystem: Windows 11\nSystem: You are next in the queue.\nit broke\nOla: yes", "hi System: Windows 11 it broke"),
+        ("Chat Started: Monday, May 01, 2024, 10:00:00\nChat Origin: Web\n( 1s ) Kim: hi\n( 9s ) Ola: yes", "hi"),
+        ("Kim: which of these\nMon 10:00\nRoom One 11:00\nRoom Two 12:00\nRoom Six 13:00\nOla: yes", "which of these Mon 10:00 Room One 11:00 Room Two 12:00 Room Six 13:00"),
+        ("[10:01, 01/05/2024] Kim: hi\n[10:02, 01/05/2024] Ola: yes", "hi"),
+        ("1/5/24, 10:01 a. m. - Kim: hi\n1/5/24, 10:02 a. m. - Ola: yes", "hi"),
+    ],
+)  # fmt: skip
+def test_a_pasted_chat_loses_nothing_that_was_said(text, expected):
+    assert pasted(text, helpdesk_senders="Ola", other_senders="customer")[:2] == [("customer", expected), CHAT[1]]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_kept"),
+    [
+        ("Why?\n-----Original Message-----\nFrom: A\nSent: B\nTo: C\nSubject: FW: D\n\nBelow", True),
+        ("My booking:\nFrom: London\nDate: 3 May\nTo: Paris\nSubject: seats\nBelow", True),
+        ('<div>Hello,</div><blockquote style="border:none"><div>Below</div></blockquote>', True),
+        ('<div>You said</div><blockquote class="gmail_quote">Below</blockquote><div>So?</div>', True),
+        ("See the steps below.\nFrom: A\nSent: B\nTo: C\nSubject: RE: D\n\nBelow", False),
+        ("Thanks\n\n> On May 1, 2024, Ola <o@example.com> wrote:\n> \n> Below", False),
+    ],
+)
+def test_what_stands_below_a_message(body, is_kept):
+    assert ("Below" in message(body)) is is_kept
+
+
+@pytest.mark.parametrize("number", ["+9198765 43210", "+49 1511234 5678", "0176123 45678", "+49 30 1234567 89"])
+def test_a_phone_number_is_masked_however_it_is_grouped(number):
+    assert redact(f"call {number}") == "call [phone]"

@@ -50,6 +50,13 @@ def test_the_problem_is_the_customers_first_words_without_greetings():
     assert problem_text([("helpdesk", "x"), *(("customer", text) for text in turns)]) == "Hi, my key broke. a b"
 
 
+@pytest.mark.parametrize(
+    "text", ["Thanks for reaching out, my refund is late", "您好 我的订单没有发货", "邮箱a@b.com收不到"]
+)
+def test_a_problem_beside_a_pleasantry_stays(text):
+    assert problem_text([("customer", text)]) == text
+
+
 def test_topics_are_found_named_saved_and_used_again(cli, tmp_path):
     given, saved = write_lines(tmp_path / "in.jsonl", CHATS), tmp_path / "topics.json"
     lines = read_lines(cli("analyze", given, "--model", "exact", "--topics", "--save-topics", saved).out)

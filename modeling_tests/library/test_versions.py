@@ -83,3 +83,29 @@ def test_analyze_fails_above_a_share(cli, tmp_path):
     assert "within" in cli("analyze", *given, "--fail-above", "no_reply=0.25").out
     for wrong, cause in (("rude=0.1", "this run has: risk"), ("risk=20", "NAME=SHARE")):
         assert cause in cli("analyze", *given, "--fail-above", wrong, status=1).err
+
+
+def test_a_gate_guesses_no_baseline_and_passes_no_run_that_was_not_judged(cli, tmp_path):
+    both = write_lines(tmp_path / "a.jsonl", lines(RISKS, "f3a") + lines(RISKS + 0.3, "0bc"))
+    assert "--baseline" in cli("compare", both, "--by", "version", "--fail-if-worse", status=1).err
+    failed = [{"id": "x", "error": "No answer.", "run": RUN}]
+    old, new = (write_lines(tmp_path / f"{n}.jsonl", lines(RISKS) + failed * n) for n in (0, 1))
+    assert "1 chat(s)" in cli("compare", old, new, "--fail-if-worse", status=4).out
+
+
+def test_a_sure_change_shows_among_any_number_of_measures_and_a_silent_run_has_no_reply():
+    old, new = lines(RISKS), lines(RISKS)
+    for line in old + new:
+        line["checks"] = {f"check {n}": {"score": 0.1, "turn": None} for n in range(60)}
+    for line in new:
+        line["turns"] = [{"sender": "customer", "utterances": ["Cancel it."]}]
+    old[0]["checks"] |= {name: {"score": 0.0, "turn": None} for name in ("tool_error", "repeated_call", "no_reply")}
+    assert [each["name"] for each in first(old, new)["measures"] if each["verdict"] == "worse"] == ["no_reply"]
+
+
+def test_a_judge_is_known_by_its_weights_and_not_by_its_name():
+    with pytest.raises(ValueError, match="both called support"):
+        first(*(lines(RISKS, run=RUN | {"fingerprint": mark}) for mark in "ab"))
+    assert first(*(lines(RISKS, run=RUN | {"fingerprint": "a", "models": [name]}) for name in ("m", "./m")))[
+        "chats"
+    ] == [40, 40]

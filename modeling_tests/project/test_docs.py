@@ -29,7 +29,7 @@ from dialogue_hf.inference.loading import SENTENCE_ENCODERS
 from dialogue_hf.judges.check_files import read_checks
 from dialogue_hf.training.recipes import bundled_recipes, read_recipe
 
-CARDS = [ROOT / "corpus" / "README.md", ROOT / "dialogue_hf" / "pretrained" / "support" / "README.md"]
+CARDS = [ROOT / "corpus" / "README.md", *(ROOT / "dialogue_hf" / "pretrained").glob("*/README.md")]
 PAGES = [ROOT / "README.md", *CARDS, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Its publishing ends offline mode.
 ORDER = {"researchers.md": 1}
@@ -51,6 +51,9 @@ NOT_RUN = (
     "benchmarks.suggestions",
     "benchmarks.support",
     "benchmarks.distillation",
+    "benchmarks.decisions",
+    "benchmarks.throughput",
+    "corpus.train_replies",
     "corpus.train_support",
 )
 TRAINERS = ("dialogue_examples.run_mutual", "dialogue_examples.run_dialeval", "benchmarks.ablation")
@@ -64,7 +67,7 @@ def tiny_downloads():
     """Put a tiny encoder in the Hub cache under each name that a recipe or a check gives."""
     names = {read_recipe(recipe)["model_name_or_path"] for recipe in RECIPES}
     names |= {signal.model for check in read_checks("zero-shot") for signal in check.signals}
-    names.add(SENTENCE_ENCODERS["en"])
+    names = names - {"replies"} | {SENTENCE_ENCODERS["en"]}
     folders = {name: Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--")) for name in names}
     for name, folder in folders.items():
         family = "deberta-v2" if "deberta" in name.lower() else "bert"
@@ -130,7 +133,7 @@ def run_command(words, text, monkeypatch):
     program, arguments = program_of(words)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
     if program in ("dialogue-hf", "dialogue_cli"):
-        assert main(arguments) == 0, words
+        assert main(arguments) in (0, *[3] * any(word.startswith("--fail-") for word in words)), words
     elif program not in NOT_RUN:
         briefly = ["--max_steps", "1", "--bf16", "false", "--disable_tqdm", "true"] * (program in TRAINERS)
         briefly += ["--seeds", "1"] * (program == "benchmarks.ablation")
@@ -141,7 +144,7 @@ def run_command(words, text, monkeypatch):
 
 
 @pytest.mark.slow
-def test_every_code_block_runs(tiny_downloads, tiny_support, llm, checkout, monkeypatch, request):
+def test_every_code_block_runs(tiny_downloads, tiny_support, tiny_replies, llm, checkout, monkeypatch, request):
     monkeypatch.setattr("dialogue_cli.commands.demo.launch", lambda *_, **__: None)  # it would serve until stopped
     llm.script = lambda body: completion(
         json.dumps({name: each | {"probability": len(str(body)) % 100} for name, each in keyword_answer(body).items()})
