@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from .tables import column_key
+from .tables import CONVENTIONS_TEXT, column_key
 
-CONVENTIONS: dict[str, Any] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+CONVENTIONS: dict[str, Any] = yaml.safe_load(CONVENTIONS_TEXT)
 BOOLEANS = {word: value for value, words in CONVENTIONS["booleans"].items() for word in words}
 KINDS = {word: kind for kind, words in CONVENTIONS["kinds"].items() for word in words}
 _TIME_COLUMN = re.compile(CONVENTIONS["time_column"])

@@ -1,6 +1,10 @@
 # How helpdesks spell things in their exports. Columns are matched in any letter case and with any separator between
 # words, and values in any letter case. A product is named where the name or value is from its API or its source.
 
+# A name of several words is also found with those run together, and so are these, which only patterns below cover.
+more_names: [is_public, is_published, is_private, is_internal, is_draft, absolute_time, created_at, created_date,
+             created_datetime, date_sent, date_created, sent_at, sent_date]
+
 # In order of preference: an export with both `ticket_id` and `id` numbers its messages in the second.
 id_columns: [ticket_id, conversation_id, dialogue_id, chat_id, thread_id, case_id, session_id, ticket, ticket_number,
              conversation, id]
@@ -73,7 +77,7 @@ side_columns:
 # Senders that mean a side only in one product's column.
 column_senders:
   author_type: {bot: helpdesk, team: helpdesk, business: helpdesk}  # Intercom, beside user, lead, contact and admin
-  sender_type: {agentbot: helpdesk, agent_bot: helpdesk}  # Chatwoot
+  sender_type: {agent_bot: helpdesk}  # Chatwoot
   participant_role: {system: helpdesk, custom_bot: helpdesk, supervisor: helpdesk}  # Amazon Connect
   created_by_type: {user: helpdesk}  # Help Scout
 # A sender that is the customer in most products, and staff where its column also holds this value.

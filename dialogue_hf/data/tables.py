@@ -19,6 +19,9 @@ from .records import BOM, MAX_RECORD_BYTES, open_input, open_text, source_name
 SEPARATORS = ",;\t|"
 HEADER_LINES = 100  # the header must be among the first so many lines
 MAX_HEADER_CHARACTERS = 2**20
+CONVENTIONS_TEXT = Path(__file__).with_name("conventions.yaml").read_text(encoding="utf-8")
+# Each name of several words in that table, as a database that ignores case writes it.
+_RUN_TOGETHER = {name.replace("_", ""): name for name in re.findall(r"\b[a-z]+(?:_[a-z]+)+\b", CONVENTIONS_TEXT)}
 
 
 class EmptyTable(ValueError):
@@ -68,9 +71,10 @@ class Table:
 
 
 def column_key(name: str) -> str:
-    """Spell `Ticket ID`, `ticket-id` and `ticketId` as `ticket_id`."""
+    """Spell `Ticket ID`, `ticket-id`, `ticketId` and `TICKETID` as `ticket_id`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.sub(r"[\s_.?()-]+", "_", words.casefold()).strip("_")
+    key = re.sub(r"[\s_.?()-]+", "_", words.casefold()).strip("_")
+    return _RUN_TOGETHER.get(key, key)
 
 
 def is_table(path: str | Path) -> bool:

@@ -170,9 +170,12 @@ def _is_banner(typed: str, opening: Opening | None, form: str | None) -> bool:
 def _has_header(lines: list[str], openings: list[Opening | None], start: int) -> bool:
     """Whether all that stands above the first line with a time describes the chat, and nothing of it was said."""
     above, names = [each for each in openings[:start] if each], {each.name for each in openings[start:] if each}
-    has_title = any(line.strip() and not each for line, each in zip(lines[:start], openings, strict=False))
-    is_evident = has_title or any(each.text in names or "@" in each.text for each in above)
-    return is_evident and all(_names_someone(each.text) for each in above)
+    titles = [line.strip() for line, each in zip(lines[:start], openings, strict=False) if line.strip() and not each]
+    is_evident = bool(titles) or any(each.text in names or "@" in each.text for each in above)
+    is_said = any(
+        re.search(r"[.?!。？！]$", line) and not (_is_header(line) or _STAMPED.match(line)) for line in titles
+    )
+    return is_evident and not is_said and all(_names_someone(each.text) for each in above)
 
 
 def split_transcript(text: str, senders: Senders) -> list[Pasted]:

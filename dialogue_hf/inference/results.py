@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
@@ -101,6 +102,14 @@ class Analysis:
             or line.keys().isdisjoint(("checks", "nuggets", "quality", "error"))
         ):
             raise ValueError(f"{line!r:.80} is no result of analyze. Give what `analyze` returned or wrote.")
+        results = line.get("checks") or {}
+        scores = (
+            [each.get("score") if isinstance(each, Mapping) else None for each in results.values()]
+            if isinstance(results, Mapping)
+            else [None]
+        )
+        if not all(isinstance(score, Real) and 0 <= float(score) <= 1 for score in (line.get("risk") or 0, *scores)):
+            raise ValueError("its risk, and each check's score, must be a number from 0 to 1. Correct it.")
         given = {**getattr(line, "left_out", {}), **line}
         given.setdefault("turns", [{"sender": turn["sender"], "utterances": []} for turn in line.get("nuggets", ())])
         return cls(**{item.name: given[item.name] for item in dataclasses.fields(cls) if item.name in given})

@@ -1,6 +1,8 @@
 "use strict";
 // Ratings are kept by a hash of the ticket, so that they carry over to a later report that holds it too.
 const ratings = new Map(), unsaved = new Map();  // in the second, `undefined` is a rating that was taken back
+const DOUBLE_CLICK_MS = 500;
+let lastRated = -Infinity;
 
 function keyOf(ticket) {
   let hash = 0;
@@ -26,6 +28,8 @@ function syncRatings() {
 
 function rate(ticket, value) {
   const undo = ratings.get(ticket.key) === value;
+  if (undo && performance.now() - lastRated < DOUBLE_CLICK_MS) return;  // a tap may not be counted as a second click
+  lastRated = performance.now();
   unsaved.set(ticket.key, undo ? undefined : value);
   syncRatings();
   if ($("sort").value === "toRate" && !undo) return openNextToRate();

@@ -119,7 +119,7 @@ def write_analysis(
                 if is_summed:
                     ledger.add(item)
                 yield item, ticket.messages
-            names = tuple(f"{start}{source_name(path)}" for path in paths_of(source) for start in ("", "In "))
+            names = tuple(map(source_name, paths_of(source)))  # these notices hold counts, and quote nothing
             run["notices"] = [notice for notice in notices if notice.startswith(names)]
 
         results = DiskSort(enumerate(judged())) if len(kinds) > 1 else judged()

@@ -1,14 +1,17 @@
-# A reranker for a chatbot, sized for an hour on two cores. Give it MuTual as --data_dir, and your chats as --logs.
-extends: mutual_base
+# A reranker for a chatbot, which goes on from the one in the package. Give it your chats as --logs, or any labelled
+# records, such as MuTual's.
+extends: mutual_small
+model_name_or_path: replies
 output_dir: runs/chat_cpu
-# With no layer that compares them, candidates come in the same order by `score` as by `fit`.
-plain_head: true
 fit_weight: 1.0
-head_learning_rate: 3.0e-4
-wrong_replies: [other, other, similar, similar, similar, echo, earlier, empty]
+# With another --model_name_or_path: with no layer that compares them, `score` and `fit` give the same order.
+plain_head: true
+head_learning_rate: 1.0e-4
+# Four from other chats for each similar one. With more similar ones, a model learns to distrust the topic.
+wrong_replies: [other, other, other, other, other, other, other, other, similar, similar, echo, earlier, empty]
 # These two set the time. With a GPU or more hours, raise them.
-max_train_samples: 1500
-max_log_samples: 1700
+max_train_samples: 3000
+max_log_samples: 1000
 eval_strategy: "no"
 save_steps: 50
 save_total_limit: 1

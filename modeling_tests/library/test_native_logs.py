@@ -135,6 +135,7 @@ def test_a_path_finds_the_messages_of_any_other_product():
         "id,sender,text,created_datetime\n1,agent,yes,2026-03-02T10:00\n1,user,hi,2026-03-02T09:00\n",
         "ContactId,Id,ParticipantRole,Content,AbsoluteTime\n1,b,AGENT,yes,2026-03-02T10:00Z\n1,a,CUSTOMER,hi,2026-03-02T09:00Z\n",
         "id,direction,text,is_draft\n1,inbound,hi,false\n1,outbound-reply,no,true\n1,outbound-reply,yes,false\n",
+        "TICKETID,SENDER,TEXT,ISPUBLISHED\n1,user,hi,1\n1,agent,no,0\n1,agent,yes,1\n",
         "id,sender,text,state\n1,user,hi,published\n1,agent,no,draft\n1,agent,yes,published\n",
         "id,sender,text,type,is_draft\n1,user,hi,email,false\n1,agent,no,note,false\n1,agent,yes,email,false\n",
     ],
