@@ -1,7 +1,5 @@
 """DeBERTa-v2's attention, with the stock weights and results, for any positions and any mask.
 
-Mirrored in both model packages: run `make mirror`.
-
 The stock layer projects all 512 relative positions and copies them for each sequence. This one takes
 only the distances that the batch holds, and leaves the softmax to PyTorch's fused kernel.
 """

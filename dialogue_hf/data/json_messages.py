@@ -10,17 +10,16 @@ from dialogue_common.common_messages import (
     TEXT_KEYS,
     is_tool_part,
     read_message,
-    sender_key,
     sender_name,
     unwrapped,
 )
 from dialogue_common.common_processing import is_list, lower_keys
 
 from .bodies import own_text
-from .conventions import CONVENTIONS, is_time_column, message_kind, plain_fields, side_in, word
+from .conventions import is_time_column, message_kind, plain_fields, word
+from .json_senders import SideFinder
 from .nesting import PATHS, Nested, keyed
-from .records import id_key
-from .senders import IGNORE, Message, Senders, is_bot, unknown_senders
+from .senders import IGNORE, Message, Senders, unknown_senders
 from .steps import StepReader
 from .times import as_date, in_order, read_time, rises
 
@@ -38,65 +37,12 @@ def _cells(turn: Mapping[str, Any]) -> dict[str, str]:
     return cells
 
 
-def _author(cells: Mapping[str, str]) -> str:
-    return next((id_key(cells[key]) for key in PATHS["author_ids"] if key in cells), "")
-
-
 class MessageReader:
     def __init__(self, nested: Nested, senders: Senders, changes: Counter[str]) -> None:
         self.nested, self.senders, self.changes, self.tools = nested, senders, changes, StepReader()
         self.turns = [_as_mapping(turn) for turn in nested.messages]
         self.cells = [_cells(turn) if isinstance(turn, Mapping) and not _is_plain(turn) else {} for turn in self.turns]
-        # A sender that would be the customer in another product.
-        self.staff = {
-            (column, name)
-            for column, table in CONVENTIONS["staff_beside"].items()
-            for name, beside in table.items()
-            if any(word(cells.get(column, "")) == beside for cells in self.cells if cells)
-        }
-        self.authors = [_author(cells) for cells in self.cells]
-        listed = (
-            (each for each in nested.values(PATHS["people"]) if isinstance(each, Mapping)) if any(self.authors) else ()
-        )
-        self.people = {key: keyed(each) for each in listed if (key := id_key(each.get("id"))) in self.authors}
-        self.customers, self.copied, self.others, staff = (
-            set(map(id_key, nested.values(PATHS[f"{kind}_ids"]))) for kind in ("customer", "copied", "other", "staff")
-        )
-        self.others -= staff
-        self.is_listed = not nested.used.isdisjoint(PATHS["opening_is_listed"])
-
-    def _side_by_id(self, author: str) -> str | None:
-        person = self.people.get(author, {})
-        if author in self.customers | self.copied:
-            return "customer"
-        if side := SIDES.get(str(person.get("role", person.get("type"))).lower()):
-            return side
-        are_comparable = self.customers and (self.is_listed or not self.customers.isdisjoint(self.authors))
-        is_unclear = author in self.others and "email_cc_ids" not in self.nested.fields
-        return "helpdesk" if author and are_comparable and not is_unclear else None
-
-    def _side_by_product(self, column: str, role: str) -> str | None:
-        is_staff = (column, word(role)) in self.staff
-        return "helpdesk" if is_staff else CONVENTIONS["column_senders"].get(column, {}).get(word(role))
-
-    def _side_by_name(self, name: str) -> str | None:
-        return self.senders.known(name) or ("helpdesk" if is_bot(name) else None)
-
-    def _sender(self, stated: str, cells: dict[str, str]) -> tuple[str, str | None]:
-        """Return the name, and the side by an option, a field such as `incoming`, a role, an id, or the name."""
-        author, roles = _author(cells), {key: cells[key] for key in PATHS["roles"] if cells.get(key)}
-        names = [cells[key] for key in PATHS["names"] if cells.get(key)]
-        names = list(filter(None, [*names, str(self.people.get(author, {}).get("name", "")), stated, *roles.values()]))
-        is_a_models_log = stated in (cells.get("role"), *LANGCHAIN_TYPES) and sender_key(stated) in SIDES
-        sides = [
-            *(self.senders.known(name, True) for name in ([stated] if is_a_models_log else [*names, author])),
-            *(side_in(name, cell) for name, cell in cells.items()),
-            *(self._side_by_product(column, role) for column, role in roles.items()),
-            *map(self._side_by_name, [stated, *roles.values()]),
-            self._side_by_id(author),
-            *map(self._side_by_name, names[:1]),
-        ]
-        return next(iter(names), author), next(filter(None, sides), None)
+        self.sides = SideFinder(nested, self.cells, senders)
 
     def _kind(self, cells: dict[str, str], stated: str, has_text: bool) -> str | None:
         """Return `notes` or `events` for an entry that is no message."""
@@ -109,7 +55,7 @@ class MessageReader:
         fields = lower_keys(turn, what)
         stated, time, text_key = sender_name(fields) or "user" * (fields.keys() == {"parts"}), _time(cells), None
         steps = self.tools.steps(fields, stated)
-        name, side = self._sender(stated, cells) if cells else (stated, self._side_by_name(stated))
+        name, side = self.sides.sender_of(stated, cells) if cells else (stated, self.sides.side_by_name(stated))
         if (cells or fields.keys() == {"parts"}) and not is_tool_part(fields):
             turn, text_key = _as_chat_message(turn, stated or side or name)
             has_text = bool(steps or "refusal" in fields or _is_filled(turn.get(text_key or "")))
@@ -121,34 +67,30 @@ class MessageReader:
             return Message(name, IGNORE, message.text, left_out=left_out, steps=steps), time
         if (side := side or self.senders.side(name)) is None:
             raise ValueError(f"{what} has the {unknown_senders([name])}")
-        is_mail = "body" in cells or (
-            bool(cells) and cells.keys().isdisjoint(("role", "value")) and text_key == "content"
-        )
-        is_mail = is_mail and stated not in LANGCHAIN_TYPES and ("body" in cells or len(fields) > 2)
+        # A model's log holds neither HTML nor quoted mail, and may well be about them.
+        is_a_models_log = stated in LANGCHAIN_TYPES or not cells.keys().isdisjoint(("role", "value"))
+        is_mail = "body" in cells or (text_key == "content" and len(fields) > 2 and not is_a_models_log)
         text = own_text(message.text, self.senders.keep, self.changes) if is_mail else message.text
         if side == "helpdesk" and "steps" not in fields:  # a message's own calls follow its text
             steps = [{**step, "after": True} for step in steps]
         return Message(name, side, text, steps=steps), time
 
+    def _in_time_order(self, read: list[Timed]) -> list[Timed]:
+        times = [time for _, time in read]
+        keeps_order = "order" in self.senders.keep or "annotations" in self.nested.fields  # which follow the messages
+        if keeps_order or not (read and as_date(times[0])):
+            return read
+        order = in_order(times, steps := rises(times), steps == {False}) or list(range(len(read)))
+        self.changes["order"] += order != sorted(order)
+        return [read[index] for index in order]
+
     def read(self) -> list[Timed]:
         """Return the messages with their times, after the ticket's opening message unless they repeat it."""
         entries = enumerate(zip(self.turns, self.cells, strict=True), 1)
-        read = [self._message(turn, cells, f"turn {number}") for number, (turn, cells) in entries]
-        times = [time for _, time in read]
-        # Annotations follow the messages as they are written.
-        is_sortable = (
-            read and as_date(times[0]) and "order" not in self.senders.keep and "annotations" not in self.nested.fields
-        )
-        if (
-            is_sortable
-            and (order := in_order(times, steps := rises(times), steps == {False}))
-            and order != sorted(order)
-        ):
-            read = [read[index] for index in order]
-            self.changes["order"] += 1
+        read = self._in_time_order([self._message(turn, cells, f"turn {number}") for number, (turn, cells) in entries])
         if (opening := self.nested.opening) is not None:
             first = self._message(opening, _cells(opening), "the opening message")
-            if not (read and (self.is_listed or _is_same_message(first, read[0]))):
+            if not (read and (self.nested.lists_its_opening or _is_same_message(first, read[0]))):
                 read.insert(0, first)
         return read
 

@@ -79,6 +79,10 @@ class Nested:
     opening: Mapping[str, Any] | None = None  # the first message, which `messages` may or may not repeat
     used: set[str] = field(default_factory=set)  # the fields that hold messages
 
+    @property
+    def lists_its_opening(self) -> bool:
+        return not self.used.isdisjoint(PATHS["opening_is_listed"])
+
     def take(self, paths: Iterable[str], accept: Any) -> Any:
         for path in paths:
             if (found := _lookup(self.fields, path)) is not None and accept(found):
@@ -122,25 +126,34 @@ def _opening(nested: Nested) -> Mapping[str, Any] | None:
     return None
 
 
+def _exchange(nested: Nested) -> list[Any] | None:
+    """Return a request to a model as messages, with its answer if that is a text."""
+    for question, answer in PATHS["exchanges"].items():
+        asked = _lookup(nested.fields, question)
+        if _is_messages(asked) or (isinstance(asked, str) and answer in nested.fields):
+            nested.used.add(question)
+            text = nested.take([answer], lambda found: isinstance(found, str))
+            return _spoken(asked, "user") + ([] if text is None else _spoken(text, "assistant"))
+    return None
+
+
+def _in_a_known_place(nested: Nested) -> Any:
+    places = [
+        (MESSAGE_LISTS, lambda found: is_list(found) or isinstance(found, str)),
+        (PATHS["messages"], _is_messages),
+        (PATHS["messages"], lambda found: is_list(found) and not len(found) and _opening(nested)),  # no reply yet
+        (["transcript"], lambda found: isinstance(found, str)),
+    ]
+    found = next((each for place in places if (each := nested.take(*place)) is not None), None)
+    return _exchange(nested) if found is None else found
+
+
 def find_messages(record: Mapping[Any, Any], path: str | None = None) -> Nested:
     """Return the record with its messages, which are `None` if it has none in a known place or at `path`."""
     nested = _unwrap(record)
-    if path:
-        found = nested.take([path], lambda _: True)
-        nested.messages = at_path(record, path) if found is None else found
-    else:
-        nested.messages = nested.take(MESSAGE_LISTS, lambda found: is_list(found) or isinstance(found, str))
-        for accept in (_is_messages, lambda found: is_list(found) and not len(found) and _opening(nested)):
-            nested.messages = nested.take(PATHS["messages"], accept) if nested.messages is None else nested.messages
-    if nested.messages is None and not path:
-        nested.messages = nested.take(["transcript"], lambda found: isinstance(found, str))
-        for question, answer in PATHS["exchanges"].items() if nested.messages is None else ():
-            asked = _lookup(nested.fields, question)
-            if _is_messages(asked) or (isinstance(asked, str) and answer in nested.fields):
-                nested.used.add(question)
-                text = nested.take([answer], lambda found: isinstance(found, str))
-                nested.messages = _spoken(asked, "user") + (_spoken(text, "assistant") if text is not None else [])
-                break
+    nested.messages = nested.take([path], lambda _: True) if path else _in_a_known_place(nested)
+    if path and nested.messages is None:  # it may lead through a wrapper
+        nested.messages = at_path(record, path)
     if is_list(nested.messages):
         listed = as_list(nested.messages, "'turns'", MAX_TURNS)
         last = keyed(listed[-1]) if listed and isinstance(listed[-1], Mapping) else {}
@@ -155,24 +168,19 @@ def find_messages(record: Mapping[Any, Any], path: str | None = None) -> Nested:
     return nested
 
 
+def _is_page(found: Any) -> bool:
+    first = found[0] if is_list(found) and len(found) else None
+    return (
+        isinstance(first, Mapping) and not _is_message(first) and bool(likely_path(first) or _opening(_unwrap(first)))
+    )
+
+
 def tickets_of_pages(records: Iterable[Record], path: str | None) -> Iterator[Record]:
     """Yield each record or, for a page of an API such as `{"tickets": [...]}`, each ticket in it."""
 
-    def is_page(found: Any) -> bool:
-        first = found[0] if is_list(found) and len(found) else None
-        return (
-            isinstance(first, Mapping)
-            and not _is_message(first)
-            and bool(likely_path(first) or _opening(_unwrap(first)))
-        )
-
     for record in records:
-        page = Nested(keyed(record.data), {}) if isinstance(record.data, Mapping) else None
-        if (
-            page is None
-            or (tickets := page.take(PATHS["pages"], is_page)) is None
-            or (path and at_path(record.data, path))
-        ):
+        page = Nested(keyed(record.data) if isinstance(record.data, Mapping) else {}, {})
+        if (tickets := page.take(PATHS["pages"], _is_page)) is None or (path and at_path(record.data, path)):
             yield record
             continue
         people = {str(each.get("id")): each for each in page.values(PATHS["people"]) if isinstance(each, Mapping)}

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import chain
 from math import nan
 from typing import Any
 
@@ -160,5 +161,5 @@ class Ledger:
 
     def findings(self) -> np.ndarray:
         """Return (1 + checks, tickets): whether each needs a look, and then has each check. NaN is unknown."""
-        scores = np.array([self.values("look"), *(self.values(name, "check") for name in self.checks)])
-        return np.where(np.isnan(scores), nan, scores >= FOUND)
+        rows = chain([self.values("look")], (self.values(name, "check") for name in self.checks))
+        return np.array([np.where(np.isnan(row), nan, row >= FOUND).astype(np.float16) for row in rows])

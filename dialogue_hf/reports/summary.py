@@ -13,7 +13,7 @@ from ..notices import respell
 
 MAX_BARS = 21
 MAX_TO_RATE = 200
-FEWEST_TO_WARN = 10
+FEWEST_TO_WARN, MOST_TO_WARN = 10, 100_000  # tickets that a warning about the scores rests on
 
 
 def as_ledger(analyses: Ledger | Iterable[Analysis]) -> Ledger:
@@ -22,7 +22,7 @@ def as_ledger(analyses: Ledger | Iterable[Analysis]) -> Ledger:
 
 def tallies(findings: np.ndarray) -> list[tuple[int, int]]:
     """Count the tickets with each finding, out of those that were judged for it."""
-    return [(int(np.nansum(row)), int((~np.isnan(row)).sum())) for row in findings]
+    return [(int((row == 1).sum()), int((~np.isnan(row)).sum())) for row in findings]
 
 
 def groupings(ledger: Ledger) -> list[dict[str, Any]]:
@@ -32,7 +32,7 @@ def groupings(ledger: Ledger) -> list[dict[str, Any]]:
         codes = column.codes(ledger.total)
         sizes = np.bincount(codes)
         if name == TOPIC or 1 < np.count_nonzero(sizes) <= min(MAX_GROUPS, max(8, 0.8 * ledger.total)):
-            counts = [[np.bincount(codes, part) for part in (np.nan_to_num(row), ~np.isnan(row))] for row in findings]
+            counts = [[np.bincount(codes, part) for part in (row == 1, ~np.isnan(row))] for row in findings]
             table = np.array(counts, dtype=int).transpose(2, 0, 1).tolist()
             groups = [
                 [value, table[code]] for value, code in column.places.items() if code < len(sizes) and sizes[code]
@@ -119,6 +119,7 @@ def warnings_about(analyses: Ledger | Iterable[Analysis]) -> list[str]:
         values, lengths = values[~np.isnan(values)], ledger.values("turns")[~np.isnan(values)]
         if len(values) < max(FEWEST_TO_WARN, judged):
             continue
+        values, lengths = (each[:: len(each) // MOST_TO_WARN + 1] for each in (values, lengths))
         if np.ptp(np.quantile(values, [0.05, 0.95])) < 0.1:
             found.append(f"The {name} is nearly the same for all tickets, so its order says little about them.")
         if np.ptp(values) and np.ptp(lengths) and abs(rho := stats.spearmanr(values, lengths).statistic) > 0.8:
