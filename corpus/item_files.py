@@ -1,8 +1,9 @@
-"""Reading the corpus's ranking items. README.md describes their format."""
+"""Reading the corpus's ranking items and conversations. README.md describes their format."""
 
 import math
 import random
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,19 +55,38 @@ def _limit(amount: float, side: str, draw: random.Random) -> int:
     return step * (math.ceil if side == "more" else math.floor)(limit / step)
 
 
-def read_cases(folder: Path = HERE / "items") -> list[Case]:
-    cases = []
+def _blocks(folder: Path) -> Iterator[tuple[str, str, list[re.Match[str]]]]:
+    """Yield each block's id, its place for a message, and its parsed lines."""
     for path in sorted(folder.glob("*.txt")):
         for number, block in enumerate(path.read_text(encoding="utf-8").strip().split("\n\n"), 1):
-            cases.append(case := Case(f"{path.stem}:{number}"))
+            where, lines = f"{path}, item {number}", []
             for line in block.strip().splitlines():
                 if not (found := _LINE.fullmatch(line)):
-                    raise ValueError(f"{path}, item {number}: {line!r:.60} is no turn, reply or context.")
-                if found["right"] is None:
-                    (case.turns if found["turn"] else case.replies).append(found["turn"] or found["reply"])
-                else:
-                    letters = "abcdefg"[: len(case.replies)]
-                    case.grades[found["context"]] = [float(letter in found["right"]) for letter in letters]
-            if not (case.turns and case.replies and case.grades):
-                raise ValueError(f"{path}, item {number} lacks turns, replies or their grades. See README.md.")
+                    raise ValueError(f"{where}: {line!r:.60} is no turn, reply or context.")
+                lines.append(found)
+            yield f"{path.stem}:{number}", where, lines
+
+
+def read_cases(folder: Path = HERE / "items") -> list[Case]:
+    cases = []
+    for name, where, lines in _blocks(folder):
+        cases.append(case := Case(name))
+        for line in lines:
+            if line["right"] is None:
+                (case.turns if line["turn"] else case.replies).append(line["turn"] or line["reply"])
+            else:
+                letters = "abcdefg"[: len(case.replies)]
+                case.grades[line["context"]] = [float(letter in line["right"]) for letter in letters]
+        if not (case.turns and case.replies and case.grades):
+            raise ValueError(f"{where} lacks turns, replies or their grades. See README.md.")
     return cases
+
+
+def read_talks(folder: Path = HERE / "talks") -> dict[str, list[str]]:
+    """Return each conversation's turns, by its id."""
+    talks = {}
+    for name, where, lines in _blocks(folder):
+        if not all(line["turn"] for line in lines):
+            raise ValueError(f"{where} has a line that is no turn. See README.md.")
+        talks[name] = [line["turn"] for line in lines]
+    return talks

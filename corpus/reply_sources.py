@@ -1,4 +1,4 @@
-"""What the ranker in the package learns from: our written items and chats, and four public corpora."""
+"""What the ranker in the package learns from: our written items, conversations and chats, and four public corpora."""
 
 import json
 from collections import defaultdict
@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.corpora import read_star
 
 from .chat_files import read_chats
-from .item_files import Case, read_cases
+from .item_files import Case, read_cases, read_talks
 
 Sources = dict[str, list[Case]]
 
@@ -31,6 +31,8 @@ def written_sources(folder: Path) -> Sources:
         sources[KINDS.get(case.chat.split("_")[0], "items")].append(case)
     for case in sources["items"]:  # each turn of these chats is also a right reply to those before it
         sources["item_turns"] += _exchanges(case.chat, case.turns, [True] * len(case.turns))
+    for name, turns in read_talks(folder / "talks").items():
+        sources["talks"] += _exchanges(name, turns, [True] * len(turns))
     for chat in read_chats(folder / "chats"):
         if chat.language == "en" and chat.checks["had_to_repeat"] < 0.5:  # else the agent's replies miss the point
             is_reply = [turn.sender == "helpdesk" for turn in chat.turns]

@@ -43,10 +43,10 @@ ARCHITECTURE = {
 }
 # Each source's share of the training records, in percent.
 SHARES = {
-    "policies": 22, "limits": 10, "items": 14, "item_turns": 5, "support": 14,
-    "topical": 24, "star": 6, "taskmaster": 2, "dbdc3": 3,
+    "policies": 17, "limits": 10, "items": 9, "item_turns": 4, "talks": 28, "support": 11,
+    "topical": 14, "star": 4, "taskmaster": 1, "dbdc3": 2,
 }  # fmt: skip
-LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 16, 20_000, 4e-4
+LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 64, 100_000, 6e-4
 HELD_OUT_ONE_IN, HELD_OUT_RECORDS = 16, 1200
 
 
@@ -84,7 +84,11 @@ class RepliesTask(Task):
         script = ScriptArguments(license="apache-2.0", language="en", lora_rank=LORA_RANK)
         script.data_name = "the dialogue-hf corpus" + ", Topical-Chat, STAR, Taskmaster-4 and DBDC3" * bool(args.data)
         script.data_terms = "Ours is model-written and model-labelled; Apache-2.0."
-        options = {"learning_rate": args.learning_rate, "per_device_train_batch_size": BATCH, "num_train_epochs": 1}
+        options = {
+            "learning_rate": args.learning_rate,
+            "per_device_train_batch_size": args.batch_size,
+            "num_train_epochs": 1,
+        }
         options |= {"bf16": fastest(device) == "bf16", "dataloader_num_workers": 3 * (device.type != "cpu")}
         self.settings = fixed_settings(args.output_dir, device, script, seed=args.seed, logging_steps=100, **options)
         first = Record("the corpus", 0, self.train_data[0])
@@ -102,7 +106,8 @@ class RepliesTask(Task):
         self.collate = lambda batch: processor.collate(list(map(processor.encode, batch)))
 
     def fit(self, trainer: Trainer) -> Results:
-        results = super().fit(trainer)
+        # It never resumes, so it need not first draw every record to hash them, as `train` does.
+        results = trainer.train().metrics | {"train_samples": len(self.train_data)}
         trainer.data_collator = self.processor.collate
         records = [Record("held out", place, data) for place, data in enumerate(self.held_out)]
         results |= calibrate(trainer, list(map(self.processor.encode, self.held_out)), records)
@@ -117,12 +122,13 @@ class RepliesTask(Task):
 def main(argv: Sequence[str] | None = None) -> Results:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, help="the folder that holds topical, taskmaster, star and dbdc3")
-    parser.add_argument("--corpus", type=Path, default=HERE, help="the folder that holds items and chats")
+    parser.add_argument("--corpus", type=Path, default=HERE, help="the folder that holds items, talks and chats")
     parser.add_argument("--adapter-dir", type=Path, default=FOLDERS[REPLIES], help="default: the package's")
     parser.add_argument("--output-dir", type=Path, default=Path("runs/replies_model"), help="for the whole checkpoint")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--plain-head", action="store_true", help="leave out the comparators and the graph")
     parser.add_argument("--records", type=int, default=RECORDS)
+    parser.add_argument("--batch-size", type=int, default=BATCH)
     parser.add_argument("--learning-rate", type=float, default=LEARNING_RATE)
     parser.add_argument("--seed", type=int, default=0)
     return run(RepliesTask(parser.parse_args(argv)))

@@ -161,7 +161,7 @@ def tiny_support(tiny_support_folder, monkeypatch):
 def tiny_replies_folder(tmp_path_factory, nli_encoder):
     """A ranker on a tiny encoder, made by the command that makes the real one."""
     folder = tmp_path_factory.mktemp("replies")
-    for name in ("items/policy_plain_01.txt", "items/everyday_home_01.txt", "chats/seed_a_01.txt"):
+    for name in ("items/policy_plain_01.txt", "items/everyday_home_01.txt", "talks/home_01.txt", "chats/seed_a_01.txt"):
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copy(ROOT / "corpus" / name, folder / name)
     flags = {
