@@ -36,7 +36,8 @@ def topics(args: argparse.Namespace) -> None:
         chat["DialogueID"]: chat["Scenario"]
         for chat in (json.loads(path.read_bytes()) for path in (args.data / "star" / "dialogues").glob("*.json"))
     }
-    records = [each for each in read_star(args.data / "star")[not args.train] if not scenarios[each["id"]]["MultiTask"]]
+    train, dev, _ = read_star(args.data / "star")
+    records = [each for each in (train if args.train else dev) if not scenarios[each["id"]]["MultiTask"]]
     records = random.Random(0).sample(records, min(len(records), 600))
     tasks = [scenarios[each["id"]]["WizardCapabilities"][0]["Task"].replace("_", " ") for each in records]
     found, listed = (

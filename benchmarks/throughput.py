@@ -122,16 +122,8 @@ def ray(args: argparse.Namespace) -> None:
                             {**t, "utterances": [*t["utterances"], "." * (n // 640)]} for t in chats[n % 640]["turns"]
                         ]
                         stream.write(json.dumps({"id": n, "turns": turns}) + "\n")
-                command = [
-                    sys.executable,
-                    "-m",
-                    "dialogue_cli",
-                    "analyze",
-                    path,
-                    *flags,
-                    "-o",
-                    f"{folder}/{len(flags)}-{count}",
-                ]
+                output = f"{folder}/{len(flags)}-{count}"
+                command = [sys.executable, "-m", "dialogue_cli", "analyze", str(path), *flags, "-o", output]
                 environment = os.environ | {"OMP_NUM_THREADS": "1"}
                 seconds.append(timed(lambda: subprocess.run(command, check=True, env=environment))[0])  # noqa: B023
             rates.append((args.ray_chats - 2) / (seconds[1] - seconds[0]))

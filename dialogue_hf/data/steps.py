@@ -60,7 +60,8 @@ class StepReader:
         self.last_name = ""
 
     def steps(self, fields: Mapping[str, Any], sender: str) -> list[Step]:
-        if is_list(given := fields.get("steps")):  # as `read_tickets` and `analyze` write them
+        given: Any = fields.get("steps")
+        if is_list(given):  # as `read_tickets` and `analyze` write them
             return [_checked(step) for step in given if isinstance(step, Mapping) and "text" in step]
         content = content_of(fields)
         parts = [part for part in content if is_tool_part(part)] if is_list(content) else []

@@ -10,8 +10,8 @@ head_learning_rate: 1.0e-4
 # Four from other chats for each similar one. With more similar ones, a model learns to distrust the topic.
 wrong_replies: [other, other, other, other, other, other, other, other, similar, similar, echo, earlier, empty]
 # These two set the time. With a GPU or more hours, raise them.
-max_train_samples: 3000
-max_log_samples: 1000
+max_train_samples: 1800
+max_log_samples: 400
 eval_strategy: "no"
 save_steps: 50
 save_total_limit: 1
