@@ -13,7 +13,7 @@ from .item_files import Case, read_cases, read_talks
 Sources = dict[str, list[Case]]
 
 # Which source each file of items belongs to, by the first word of its name.
-KINDS = {"policy": "policies", "instructions": "policies", "passages": "policies", "limits": "limits"}
+KINDS = {"policy": "policies", "instructions": "policies", "passages": "policies", "limits": "limits", "facts": "facts"}
 AGREEMENT = 0.6  # the share of DBDC3's annotators who must find that a reply fits, or that it breaks the dialogue
 LONGEST_TURN = 400  # characters
 

@@ -43,10 +43,10 @@ ARCHITECTURE = {
 }
 # Each source's share of the training records, in percent.
 SHARES = {
-    "policies": 17, "limits": 10, "items": 9, "item_turns": 4, "talks": 28, "support": 11,
+    "policies": 18, "limits": 8, "facts": 10, "items": 8, "item_turns": 4, "talks": 20, "support": 11,
     "topical": 14, "star": 4, "taskmaster": 1, "dbdc3": 2,
 }  # fmt: skip
-LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 64, 100_000, 6e-4
+LORA_RANK, BATCH, RECORDS, LEARNING_RATE = 32, 16, 42_000, 4e-4
 HELD_OUT_ONE_IN, HELD_OUT_RECORDS = 16, 1200
 
 
@@ -86,7 +86,7 @@ class RepliesTask(Task):
         script.data_terms = "Ours is model-written and model-labelled; Apache-2.0."
         options = {
             "learning_rate": args.learning_rate,
-            "per_device_train_batch_size": args.batch_size,
+            "per_device_train_batch_size": BATCH,
             "num_train_epochs": 1,
         }
         options |= {"bf16": fastest(device) == "bf16", "dataloader_num_workers": 3 * (device.type != "cpu")}
@@ -128,7 +128,6 @@ def main(argv: Sequence[str] | None = None) -> Results:
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--plain-head", action="store_true", help="leave out the comparators and the graph")
     parser.add_argument("--records", type=int, default=RECORDS)
-    parser.add_argument("--batch-size", type=int, default=BATCH)
     parser.add_argument("--learning-rate", type=float, default=LEARNING_RATE)
     parser.add_argument("--seed", type=int, default=0)
     return run(RepliesTask(parser.parse_args(argv)))

@@ -119,7 +119,7 @@ def _support_tab(judges: list[Model], runner: Runner) -> None:
         chat = gr.Textbox(example, label="Chat, with a sender and a colon before each turn", lines=7)
         export = gr.File(label="Or a helpdesk's export, which is read in place of the chat", height=200)
     staff = staff_field()
-    button, result = gr.Button("Analyze", variant="primary"), gr.HTML(elem_id="analysis")
+    button, result = gr.Button("Analyze", variant="primary"), gr.HTML(elem_id="analysis", padding=False)
     button.click(show_report, [chat, staff, export], result, api_visibility="private")
     gr.Button(visible=False).click(lambda chat: show_report(chat), chat, result, api_name="analyze")
 

@@ -25,6 +25,7 @@ STYLE = """<style>
 .prose .result :is(th, td):last-child { text-align: left; white-space: pre-wrap; overflow-wrap: anywhere; width: 100%; }
 @media (max-width: 30rem) {
   .gradio-container .main { padding: .5rem !important; }
+  .row > *, .row .form > * { flex-basis: 100% !important; }
   .tab-container button { padding: 0 .5rem !important; }
 }
 p.alert { border: 2px solid #c33; border-radius: 6px; padding: .6rem; overflow-wrap: anywhere; }

@@ -159,8 +159,10 @@ def test_every_code_block_runs(tiny_downloads, tiny_support, tiny_replies, llm, 
             elif language == "sh":
                 if "dialogue-hf publish" in block:
                     hub = request.getfixturevalue("hub")
-                for command in commands(block):
-                    run_command(*command, monkeypatch)
+                for words, text in commands(block):  # Ray's workers do not share this process's tiny default
+                    run_command(
+                        words + ["--model", str(tiny_support / "whole")] * ("--ray" in words), text, monkeypatch
+                    )
     assert hub.repos["model", "me/ranker"].private
 
 
