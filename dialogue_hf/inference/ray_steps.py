@@ -163,7 +163,10 @@ def _run(reader: PartitionReader, work: BatchCallable, sink: FolderSink) -> Coun
             fn_constructor_args=[work],
             batch_size=None,
             batch_format="pyarrow",
-            compute=ActorPoolStrategy(min_size=1, max_size=actors, initial_size=actors),
+            # With no queue at an actor, the first to start cannot take the others' batches.
+            compute=ActorPoolStrategy(
+                min_size=1, max_size=actors, initial_size=actors, max_tasks_in_flight_per_actor=1
+            ),
             num_cpus=1,
             num_gpus=int(bool(gpus)),
         )
