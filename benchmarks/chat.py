@@ -8,7 +8,6 @@ import json
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +40,6 @@ def ddpp(data: Path) -> Records:
     return records
 
 
-def ddpp_trials(data: Path, kind: str) -> Records:
-    """Each context's first relevant reply and five wrong ones of a kind, as a user would give them."""
-    records = read_ddpp(data / "ddpp" / "dev.json")
-    for record in records:
-        kept = [record.pop("answers")[0], *(at for at, each in enumerate(record["kinds"]) if each == kind)]
-        record |= {field: [record[field][at] for at in kept] for field in ("candidates", "kinds")}
-    return records
-
-
 def wmt(data: Path) -> Records:
     """The reply that was sent, and five that were sent in other chats."""
     pool, draw = log_source(read_wmt(data / "wmt" / "valid"), TicketOptions()).records, random.Random(0)
@@ -70,12 +60,6 @@ def labelled(path: Path) -> Records:
 
 def fit_logits(records: Records, name: str, precision: str | None) -> Scores:
     return dhf.load(name, precision=precision).fit_logits(records)
-
-
-def score_logits(records: Records, name: str, precision: str | None) -> Scores:
-    """The logits of `score`, in which IRRGN's layers compare a record's candidates."""
-    rankings = dhf.load(name, precision=precision)(records)
-    return [[each["logit"] for each in sorted(ranking, key=itemgetter("index"))] for ranking in rankings]
 
 
 def none_fits(good: list[np.ndarray], bad: list[np.ndarray]) -> dict[str, float]:
@@ -117,12 +101,9 @@ def measures(records: Records, scores: Scores) -> dict[str, Any]:
     return found
 
 
-ORDERS = {"fit": fit_logits, "score": score_logits}
 SETS: dict[str, Callable[[Path], Records]] = {
     "policy": lambda data: labelled(data / "policy.jsonl"),
     "ddpp": ddpp,
-    "ddpp_random": partial(ddpp_trials, kind="random"),
-    "ddpp_adversarial": partial(ddpp_trials, kind="adversarial"),
     "wmt": wmt,
     "mutual": lambda data: labelled(data / "mutual" / "dev"),
 }
@@ -134,8 +115,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--output_dir", type=Path, default=Path("runs/chat"))
     systems = ["cosine", "next_sentence", STOCK_RERANKER, BLEND, "replies", "runs/chat_cpu"]
     parser.add_argument("--only", nargs="+", default=systems, help="cosine, next_sentence, or what `load` takes")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=["policy", "ddpp", "wmt", "mutual"])
-    parser.add_argument("--by", choices=ORDERS, default="fit", help="what orders the candidates")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--precision")
     args = parser.parse_args(argv)
     baselines: dict[str, Callable[[Records], Scores]] = {
@@ -146,9 +126,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in args.sets:
         records = SETS[name](args.data)
         for system in args.only:
-            score = baselines.get(system) or partial(ORDERS[args.by], name=system, precision=args.precision)
-            path = args.output_dir / f"{name}_{Path(system).name}_{args.by}_{args.precision or 'fp32'}.json"
-            if not path.exists():
+            score = baselines.get(system) or partial(fit_logits, name=system, precision=args.precision)
+            if not (path := args.output_dir / f"{name}_{Path(system).name}_{args.precision or 'fp32'}.json").exists():
                 path.write_text(json.dumps(score(records)))
             print(name, system, json.dumps(measures(records, json.loads(path.read_text()))), flush=True)
 

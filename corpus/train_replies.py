@@ -84,11 +84,7 @@ class RepliesTask(Task):
         script = ScriptArguments(license="apache-2.0", language="en", lora_rank=LORA_RANK)
         script.data_name = "the dialogue-hf corpus" + ", Topical-Chat, STAR, Taskmaster-4 and DBDC3" * bool(args.data)
         script.data_terms = "Ours is model-written and model-labelled; Apache-2.0."
-        options = {
-            "learning_rate": args.learning_rate,
-            "per_device_train_batch_size": BATCH,
-            "num_train_epochs": 1,
-        }
+        options = {"learning_rate": args.learning_rate, "per_device_train_batch_size": BATCH, "num_train_epochs": 1}
         options |= {"bf16": fastest(device) == "bf16", "dataloader_num_workers": 3 * (device.type != "cpu")}
         self.settings = fixed_settings(args.output_dir, device, script, seed=args.seed, logging_steps=100, **options)
         first = Record("the corpus", 0, self.train_data[0])
@@ -106,8 +102,7 @@ class RepliesTask(Task):
         self.collate = lambda batch: processor.collate(list(map(processor.encode, batch)))
 
     def fit(self, trainer: Trainer) -> Results:
-        # It never resumes, so it need not first draw every record to hash them, as `train` does.
-        results = trainer.train().metrics | {"train_samples": len(self.train_data)}
+        results = super().fit(trainer)
         trainer.data_collator = self.processor.collate
         records = [Record("held out", place, data) for place, data in enumerate(self.held_out)]
         results |= calibrate(trainer, list(map(self.processor.encode, self.held_out)), records)
